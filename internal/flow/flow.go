@@ -1,0 +1,170 @@
+// Package flow decides which record goes next: key lanes, the retry schedule,
+// probing and the limits. It has no I/O, goroutine, lock or clock, so a seeded
+// simulation can drive it. Its caller supplies the time and the dice.
+package flow
+
+import (
+	"math"
+	"time"
+
+	"github.com/pushka/pushka/source"
+)
+
+// Time is how long after a moment of the caller's choice something happens.
+type Time = time.Duration
+
+// Never is later than any Time.
+const Never Time = math.MaxInt64
+
+// Config holds the limits of a whole subscription.
+type Config struct {
+	Concurrency int // items in flight
+	Attempts    int // 0 is no limit
+	MinDelay    time.Duration
+	MaxDelay    time.Duration
+	Jitter      func() float64 // uniform in [0, 1)
+}
+
+// Item is an unfinished record. It queues behind another of its lane, is ready,
+// runs, or waits for a retry.
+type Item[T any] struct {
+	Value T
+	// Trouble is nil until the item fails.
+	Trouble *Trouble
+
+	stream    *Stream[T]
+	rank      int64
+	lane      source.Lane
+	behind    *Item[T] // the next of its lane
+	started   Time
+	successes uint64 // Flow.successes when it was last taken
+	slot      int32  // its index in stream.running, or notRunning
+	spent     int32
+	abandoned bool
+}
+
+const notRunning = -1
+
+// Rank is the item's place in its stream: lower ranks go first.
+func (it *Item[T]) Rank() int64 { return it.rank }
+
+// Spent is how many attempts the item has used.
+func (it *Item[T]) Spent() int { return int(it.spent) }
+
+// Running reports whether the item was taken and has no outcome yet.
+func (it *Item[T]) Running() bool { return it.slot != notRunning }
+
+// Started is when the item was last taken.
+func (it *Item[T]) Started() Time { return it.started }
+
+// Abandoned reports whether the item's stream was dropped while it ran. Its
+// outcome then only frees its slot and lane.
+func (it *Item[T]) Abandoned() bool { return it.abandoned }
+
+// Flow schedules the items of all of a subscription's streams.
+type Flow[T any] struct {
+	cfg       Config
+	turns     turns[T]  // streams that may have an item to send
+	waiting   heapOf[T] // failed items, soonest due first
+	running   int
+	ready     int
+	successes uint64
+	pace      pace
+}
+
+// New returns a Flow with no streams.
+func New[T any](cfg Config) *Flow[T] {
+	return &Flow[T]{cfg: cfg, waiting: heapOf[T]{key: func(it *Item[T]) int64 { return int64(it.Trouble.Due) }}}
+}
+
+// Take starts the next item and returns it, or nil if none may start. Streams
+// take turns, and within one the lowest ready rank goes first, which keeps the
+// unfinished part of a stream short.
+func (f *Flow[T]) Take(now Time) *Item[T] {
+	if f.running >= f.cfg.Concurrency || !f.pace.allows(now, f.running) {
+		return nil
+	}
+	if f.pace.probing {
+		return f.takeProbe(now)
+	}
+	for f.promoteDue(now) {
+	}
+	return f.takeReady(now, false)
+}
+
+func (f *Flow[T]) takeReady(now Time, newest bool) *Item[T] {
+	for s := f.turns.pop(); s != nil; s = f.turns.pop() {
+		if s.maySend() {
+			it := s.popReady(newest)
+			s.start(it, now)
+			return it
+		}
+	}
+	return nil
+}
+
+// Succeed finishes a running item that its handler accepted.
+func (f *Flow[T]) Succeed(it *Item[T], now Time) {
+	f.successes++
+	if f.pace.succeeded(now) {
+		f.Hasten(now, func(it *Item[T]) bool { return !it.Trouble.insisted })
+	}
+	f.Finish(it)
+}
+
+// Finish ends a running item, and readies the next of its lane.
+func (f *Flow[T]) Finish(it *Item[T]) {
+	s := it.stream
+	s.stop(it)
+	if !it.abandoned {
+		s.unsaved++
+	}
+	if it.Trouble != nil {
+		delete(s.troubled, it)
+	}
+	switch {
+	case it.behind != nil:
+		s.pushReady(it.behind)
+	case it.lane != source.NoLane:
+		delete(s.lanes, it.lane)
+	}
+	it.behind = nil
+}
+
+// Return makes a running item ready again, as if it had not been taken.
+func (f *Flow[T]) Return(it *Item[T]) {
+	if it.abandoned {
+		f.Finish(it)
+		return
+	}
+	it.stream.withdraw(it)
+	it.stream.pushReady(it)
+}
+
+// NextWake is when Take may next succeed through the passing of time alone.
+func (f *Flow[T]) NextWake(now Time) Time {
+	switch {
+	case f.pace.paused || f.running >= f.cfg.Concurrency || f.ready+f.waiting.Len() == 0:
+		return Never
+	case now < f.pace.heldUntil:
+		return f.pace.heldUntil
+	case f.pace.probing:
+		return max(f.pace.lastProbe+probeInterval, now+probeInterval/4)
+	case !f.pace.allows(now, f.running):
+		return f.pace.rampEnd
+	case f.waiting.Len() > 0:
+		return f.waiting.items[0].Trouble.Due
+	}
+	return Never
+}
+
+// Hungry reports whether more items would soon be put to work.
+func (f *Flow[T]) Hungry(now Time) bool {
+	return !f.pace.restrained(now) && (f.running < f.cfg.Concurrency || f.ready < f.Reserve())
+}
+
+// Reserve is how many ready items keep every slot busy during one more fetch.
+func (f *Flow[T]) Reserve() int { return 2048 + 2*min(f.cfg.Concurrency, 16384) }
+
+// Running is how many items are in flight, abandoned ones too.
+func (f *Flow[T]) Running() int { return f.running }

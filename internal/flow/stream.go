@@ -1,0 +1,213 @@
+package flow
+
+import (
+	"iter"
+	"maps"
+
+	"github.com/pushka/pushka/source"
+)
+
+// Stream holds the unfinished items of one partition. It outlives an ownership
+// for as long as abandoned items run, so that their lanes stay blocked.
+type Stream[T any] struct {
+	flow     *Flow[T]
+	lanes    map[source.Lane]*Item[T] // each lane's last item
+	ready    readyQueue[T]
+	running  []*Item[T]
+	troubled map[*Item[T]]struct{}
+	nextTurn *Stream[T]
+	hasTurn  bool
+	ownership
+}
+
+// ownership is the state that starts afresh with each assignment.
+type ownership struct {
+	source.Assignment
+	active      int   // running, and not abandoned
+	unsaved     int   // finished, and not yet in a receipt
+	left        int   // of unsaved, what the last receipt could not hold
+	oldestTaken bool  // the item at Oldest has its place in active or unsaved
+	highest     int64 // the highest rank ever started
+	draining    bool
+}
+
+// NewStream returns a stream that is ready for Open.
+func (f *Flow[T]) NewStream() *Stream[T] {
+	return &Stream[T]{
+		flow:     f,
+		lanes:    map[source.Lane]*Item[T]{},
+		ready:    newReadyQueue[T](),
+		troubled: map[*Item[T]]struct{}{},
+	}
+}
+
+// Open begins an ownership of a new or dropped stream.
+func (s *Stream[T]) Open(a source.Assignment) { s.ownership = ownership{Assignment: a} }
+
+// Add queues an item that has already spent some attempts. Within a lane, ranks must rise.
+func (s *Stream[T]) Add(value T, rank int64, lane source.Lane, spent int) {
+	it := &Item[T]{Value: value, stream: s, rank: rank, lane: lane, slot: notRunning, spent: int32(spent)}
+	if lane != source.NoLane {
+		last := s.lanes[lane]
+		s.lanes[lane] = it
+		if last != nil {
+			last.behind = it
+			return
+		}
+	}
+	s.pushReady(it)
+}
+
+// Saved frees the places of finished items that a crash can no longer repeat.
+func (s *Stream[T]) Saved(r source.Receipt) {
+	s.unsaved -= r.Held
+	s.left = r.Left
+	if r.Oldest != s.Oldest {
+		s.Oldest, s.oldestTaken = r.Oldest, false
+		for _, it := range s.running {
+			s.oldestTaken = s.oldestTaken || it.rank == r.Oldest && !it.abandoned
+		}
+	}
+	s.flow.turns.push(s)
+}
+
+// Uncommitted is how many items a crash would repeat.
+func (s *Stream[T]) Uncommitted() int { return s.active + s.unsaved }
+
+// Pressed reports whether a save should not wait for its usual time.
+func (s *Stream[T]) Pressed() bool { return s.draining || 2*(s.Uncommitted()+1) > s.MaxUncommitted }
+
+// Full reports whether only the oldest item may start. Its place is always
+// kept: finishing it is what lets a save free the others'.
+func (s *Stream[T]) Full() bool {
+	if s.oldestTaken {
+		return s.Uncommitted() >= s.MaxUncommitted
+	}
+	return s.Uncommitted()+1 >= s.MaxUncommitted
+}
+
+// Overflowing reports whether the last save left finished items out.
+func (s *Stream[T]) Overflowing() bool { return s.left > 0 }
+
+// Settled reports whether a save has been made since the last item finished.
+func (s *Stream[T]) Settled() bool { return s.unsaved == s.left }
+
+// Ready is how many items wait only for a slot.
+func (s *Stream[T]) Ready() int { return s.ready.len() }
+
+// Troubled yields the unfinished items that have failed, in no order.
+func (s *Stream[T]) Troubled() iter.Seq[*Item[T]] { return maps.Keys(s.troubled) }
+
+// Stuck yields the items that have failed, or have run since before the given time.
+func (s *Stream[T]) Stuck(before Time) iter.Seq[*Item[T]] {
+	return func(yield func(*Item[T]) bool) {
+		for _, it := range s.running {
+			if it.Trouble == nil && !it.abandoned && it.started < before && !yield(it) {
+				return
+			}
+		}
+		s.Troubled()(yield)
+	}
+}
+
+// Shed offers park the stuck items that have others behind them. If it agrees,
+// those others are forgotten, each with a call to forget.
+func (s *Stream[T]) Shed(before Time, park func(heads []int64) bool, forget func(T)) {
+	var heads []*Item[T]
+	var ranks []int64
+	for it := range s.Stuck(before) {
+		if it.behind != nil {
+			heads, ranks = append(heads, it), append(ranks, it.rank)
+		}
+	}
+	if len(heads) == 0 || !park(ranks) {
+		return
+	}
+	for _, head := range heads {
+		for it := head.behind; it != nil; it = it.behind {
+			forget(it.Value)
+		}
+		head.behind, s.lanes[head.lane] = nil, head
+	}
+}
+
+// Drain starts nothing more, except to close the holes that keep a save from
+// holding all that is finished.
+func (s *Stream[T]) Drain() { s.draining = true }
+
+// Draining reports whether the ownership is ending, or has ended.
+func (s *Stream[T]) Draining() bool { return s.draining }
+
+// Drained reports whether a draining stream has saved all that it can.
+func (s *Stream[T]) Drained(now Time) bool {
+	return s.active == 0 && s.Settled() && (!s.maySend() || s.flow.pace.restrained(now))
+}
+
+// Drop ends the ownership. It abandons the running items and forgets the rest.
+func (s *Stream[T]) Drop() {
+	s.flow.ready -= s.ready.len()
+	s.flow.waiting.remove(func(it *Item[T]) bool { return it.stream == s })
+	s.ready, s.lanes, s.ownership = newReadyQueue[T](), map[source.Lane]*Item[T]{}, ownership{draining: true}
+	clear(s.troubled)
+	for _, it := range s.running {
+		it.abandoned, it.behind = true, nil
+		if it.lane != source.NoLane {
+			s.lanes[it.lane] = it
+		}
+	}
+}
+
+// Idle reports whether nothing of the stream runs, abandoned or not.
+func (s *Stream[T]) Idle() bool { return len(s.running) == 0 }
+
+func (s *Stream[T]) maySend() bool {
+	next := s.ready.lowest()
+	switch {
+	case next == nil, s.Concurrency > 0 && s.active >= s.Concurrency:
+		return false
+	case s.draining && (s.left == 0 || next.rank > s.highest):
+		return false
+	}
+	return !s.Full() || next.rank == s.Oldest
+}
+
+func (s *Stream[T]) pushReady(it *Item[T]) {
+	s.ready.push(it)
+	s.flow.ready++
+	s.flow.turns.push(s)
+}
+
+func (s *Stream[T]) popReady(newest bool) *Item[T] {
+	s.flow.ready--
+	return s.ready.pop(newest && !s.Full() && !s.draining)
+}
+
+func (s *Stream[T]) start(it *Item[T], now Time) {
+	it.started, it.successes, it.slot = now, s.flow.successes, int32(len(s.running))
+	s.running = append(s.running, it)
+	s.active++
+	s.highest = max(s.highest, it.rank)
+	s.oldestTaken = s.oldestTaken || it.rank == s.Oldest
+	s.flow.running++
+	s.flow.turns.push(s)
+}
+
+// stop frees a running item's slot.
+func (s *Stream[T]) stop(it *Item[T]) {
+	end := len(s.running) - 1
+	last := s.running[end]
+	s.running[it.slot], last.slot = last, it.slot
+	s.running[end], it.slot = nil, notRunning
+	s.running = s.running[:end]
+	if !it.abandoned {
+		s.active--
+	}
+	s.flow.running--
+	s.flow.turns.push(s)
+}
+
+// withdraw frees the slot and the place of an item that stays unfinished.
+func (s *Stream[T]) withdraw(it *Item[T]) {
+	s.stop(it)
+	s.oldestTaken = s.oldestTaken && it.rank != s.Oldest
+}

@@ -1,0 +1,60 @@
+package source
+
+import "time"
+
+// Status is a snapshot of one consumer. Its counts are since it started.
+type Status struct {
+	// Problems are what keeps the consumer from its broker, topics or dead
+	// letters right now, and warnings of loss to retention.
+	Problems []string `json:"problems,omitempty"`
+
+	Lag          int64 `json:"lag"`
+	Delivered    int64 `json:"delivered"`
+	Failures     int64 `json:"failures"`     // tries that failed
+	DeadLettered int64 `json:"deadLettered"` // discarded ones too
+	// Expired counts the offsets that the broker deleted before they were
+	// finished. It is an upper bound on records: some offsets hold none.
+	Expired int64 `json:"expired"`
+
+	InFlight      int `json:"inFlight"`
+	Retrying      int `json:"retrying"`
+	BufferedBytes int `json:"bufferedBytes"`
+
+	// Probing says that failures look like an outage, and only probes are sent.
+	Probing bool `json:"probing"`
+	// HeldUntil is when sending resumes after the receiver asked for a rest.
+	HeldUntil time.Time `json:"heldUntil,omitzero"`
+
+	Partitions []PartitionStatus `json:"partitions"`
+	// Stuck lists the records that have failed or run for the longest, up to 100.
+	Stuck []StuckRecord `json:"stuck,omitempty"`
+}
+
+// PartitionStatus describes a partition that the consumer owns.
+type PartitionStatus struct {
+	Topic       string `json:"topic"`
+	Partition   int32  `json:"partition"`
+	Committed   int64  `json:"committed"` // -1 before the first commit
+	End         int64  `json:"end"`       // -1 until the broker has said
+	Lag         int64  `json:"lag"`
+	Uncommitted int    `json:"uncommitted"` // what a crash now would repeat
+	ParkedKeys  int    `json:"parkedKeys"`  // keys whose backlog is left in the broker
+	FetchPaused bool   `json:"fetchPaused"`
+	// Waiting says why nothing more of this partition is sent, if that is so.
+	Waiting string `json:"waiting,omitempty"`
+}
+
+// StuckRecord is a record that holds up its key.
+type StuckRecord struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	// Key is percent-encoded as in the Pushka-Key header, and nil without a key.
+	Key       *string   `json:"key"`
+	Since     time.Time `json:"since"`
+	Tries     int       `json:"tries"`    // failed tries on this node
+	Attempts  int       `json:"attempts"` // attempts spent
+	LastError string    `json:"lastError,omitempty"`
+	NextTry   time.Time `json:"nextTry,omitzero"` // zero while it is in flight
+	Remedy    string    `json:"remedy,omitempty"`
+}
