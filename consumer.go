@@ -1,0 +1,117 @@
+package pushka
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/pushka/pushka/internal/engine"
+	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/source"
+)
+
+// Consumer pushes records to a handler or a listener. It runs once. Its methods
+// are safe to call from any goroutine.
+type Consumer struct {
+	source source.Source
+	engine *engine.Engine
+	done   chan struct{}
+
+	preparing sync.Mutex
+	prepared  bool
+
+	mu       sync.Mutex
+	started  bool
+	stopped  bool
+	err      error
+	response Response
+}
+
+func newConsumer(src kafka.Config, eng engine.Config) (*Consumer, error) {
+	s, err := kafka.New(src)
+	if err != nil {
+		return nil, err
+	}
+	return &Consumer{source: s, engine: engine.New(eng), done: make(chan struct{}), prepared: src.Start == Prepared}, nil
+}
+
+// Prepare commits cfg.Start for each topic that exists and has no offsets in the
+// group, and checks the dead-letter topic if attempts are limited. It is for
+// programs that remember having called it: from then on they start at
+// [Prepared], and so miss nothing of a topic that is created while they are down.
+func Prepare(ctx context.Context, cfg Config) error {
+	src, _, err := cfg.resolve()
+	if err != nil || src.Start == Prepared {
+		return err
+	}
+	s, err := kafka.New(src)
+	if err != nil {
+		return err
+	}
+	return s.Prepare(ctx, true)
+}
+
+// Run is Start and then Wait. When ctx ends it stops fetching, lets the calls
+// under way finish, commits, leaves the group and returns nil. No goroutine
+// outlives it, so it waits for a handler that ignores its context.
+func (c *Consumer) Run(ctx context.Context) error {
+	if err := c.Start(ctx); err != nil {
+		if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+			return nil
+		}
+		return err
+	}
+	return c.Wait(context.WithoutCancel(ctx))
+}
+
+// Start returns once the start position is committed: every record written
+// after that will arrive. The consumer then runs until ctx ends, and outlasts
+// broker failures, which it logs and shows in its Status.
+func (c *Consumer) Start(ctx context.Context) error {
+	c.mu.Lock()
+	again := c.started
+	c.started = true
+	c.mu.Unlock()
+	if again {
+		return errors.New("pushka: a consumer runs only once; make a new one")
+	}
+	if err := c.prepare(ctx); err != nil {
+		c.stop(err)
+		return err
+	}
+	go func() { c.stop(c.engine.Run(ctx, c.source)) }()
+	return nil
+}
+
+func (c *Consumer) prepare(ctx context.Context) (err error) {
+	c.preparing.Lock()
+	defer c.preparing.Unlock()
+	if !c.prepared {
+		err = c.source.Prepare(ctx, false)
+		c.prepared = err == nil
+	}
+	return err
+}
+
+func (c *Consumer) stop(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopped, c.err = true, errors.Join(c.engine.ListenerErr(), err)
+	close(c.done)
+}
+
+// Wait returns when the consumer has stopped: nil, or why it could not start,
+// why its listener failed, or that its last commit did. If ctx ends first it
+// returns ctx's error, leaves the consumer running, and may be called again.
+func (c *Consumer) Wait(ctx context.Context) error {
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.stopped {
+		return ctx.Err()
+	}
+	return c.err
+}

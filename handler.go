@@ -1,0 +1,98 @@
+package pushka
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pushka/pushka/internal/flow"
+	"github.com/pushka/pushka/source"
+)
+
+// Record has a Topic, Partition, Offset, Timestamp, Key, Value and Headers, the
+// number of this Attempt, and an ID method. Keep it if you like, but do not change it.
+type Record = source.Record
+
+// Header is a record header's Key and Value.
+type Header = source.Header
+
+// Handler is called with one record at a time, from many goroutines. Nil
+// finishes the record. An error or a panic spends an attempt and retries it,
+// unless [Permanent], [Unavailable], [Ambiguous] or [RetryAfter] says otherwise.
+// ctx is cancelled only when a drain times out or the partition is lost.
+type Handler func(ctx context.Context, r *Record) error
+
+// New checks cfg and returns a consumer that calls handle. It does no network I/O.
+func New(cfg Config, handle Handler) (*Consumer, error) {
+	if handle == nil {
+		return nil, errNilFunc
+	}
+	src, eng, err := cfg.resolve()
+	if err != nil {
+		return nil, err
+	}
+	eng.Handler = func(ctx context.Context, r *Record) flow.Failure { return failureOf(handle(ctx, r)) }
+	return newConsumer(src, eng)
+}
+
+// Permanent marks an error that no retry can mend: the record is dead-lettered at once.
+func Permanent(err error) error { return blame(err, flow.Hopeless) }
+
+// Unavailable marks an error that is not the record's fault, such as a database
+// being down. It spends no attempt.
+func Unavailable(err error) error { return blame(err, flow.Receiver) }
+
+// Ambiguous marks an error that may or may not be the record's fault, such as a
+// time-out. It spends an attempt only if other records succeed meanwhile.
+func Ambiguous(err error) error { return blame(err, flow.Either) }
+
+// RetryAfter retries this record after d, in place of the back-off. Together
+// with [Unavailable] it holds back every record for that long. Like the other
+// three, it returns nil for a nil err.
+func RetryAfter(err error, d time.Duration) error {
+	if err == nil {
+		return nil
+	}
+	return &delayedError{err, min(max(d, time.Nanosecond), maxDuration)}
+}
+
+type blamedError struct {
+	error
+	blame flow.Blame
+}
+
+func (e *blamedError) Unwrap() error { return e.error }
+
+func blame(err error, b flow.Blame) error {
+	if err == nil {
+		return nil
+	}
+	return &blamedError{err, b}
+}
+
+type delayedError struct {
+	error
+	delay time.Duration
+}
+
+func (e *delayedError) Unwrap() error { return e.error }
+
+func failureOf(err error) flow.Failure {
+	if err == nil {
+		return flow.Failure{}
+	}
+	// The text is taken here, where a panic is contained and no lock is held.
+	failure := flow.Failure{Err: errors.New(err.Error())}
+	if blamed, ok := errors.AsType[*blamedError](err); ok {
+		failure.Blame = blamed.blame
+	}
+	if delayed, ok := errors.AsType[*delayedError](err); ok {
+		failure.After = delayed.delay
+	}
+	return failure
+}
+
+func isBlamed(err error) bool {
+	_, ok := errors.AsType[*blamedError](err)
+	return ok
+}

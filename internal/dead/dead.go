@@ -1,0 +1,79 @@
+// Package dead is the format of a dead letter: the record's own key, value and
+// headers, followed by headers that say where it came from and why it failed.
+package dead
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pushka/pushka/source"
+)
+
+const (
+	prefix   = "pushka-dead-"
+	version  = "1"
+	maxCause = 1024
+	// Room is the most that Headers adds to a record, in bytes.
+	Room = 4096
+)
+
+// Headers returns the headers of r's dead letter. Those of an earlier death are
+// replaced, so they do not pile up.
+func Headers(r *source.Record, group string, spent int, cause error) []source.Header {
+	headers := ownHeaders(r.Headers)
+	text := cause.Error()
+	for _, field := range [][2]string{
+		{"version", version},
+		{"id", r.ID()},
+		{"group", group},
+		{"topic", r.Topic},
+		{"partition", strconv.Itoa(int(r.Partition))},
+		{"offset", strconv.FormatInt(r.Offset, 10)},
+		{"timestamp", strconv.FormatInt(r.Timestamp.UnixMilli(), 10)},
+		{"attempts", strconv.Itoa(spent)},
+		{"cause", strings.ToValidUTF8(text[:min(len(text), maxCause)], "")},
+	} {
+		headers = append(headers, source.Header{Key: prefix + field[0], Value: []byte(field[1])})
+	}
+	return headers
+}
+
+// Letter is a dead letter, read back.
+type Letter struct {
+	Original *source.Record // as it was first delivered
+	Group    string
+	Attempts int
+	Cause    string
+}
+
+// Open reads a record of a dead-letter topic. It says false if the record is no
+// dead letter of a version that it knows.
+func Open(r *source.Record) (Letter, bool) {
+	fields := map[string]string{}
+	for _, h := range r.Headers {
+		if name, ok := strings.CutPrefix(h.Key, prefix); ok {
+			fields[name] = string(h.Value)
+		}
+	}
+	ok := fields["version"] == version
+	number := func(name string, bits int) int64 {
+		n, err := strconv.ParseInt(fields[name], 10, bits)
+		ok = ok && err == nil
+		return n
+	}
+	letter := Letter{
+		Original: &source.Record{
+			Topic: fields["topic"], Partition: int32(number("partition", 32)), Offset: number("offset", 64),
+			Timestamp: time.UnixMilli(number("timestamp", 64)), Key: r.Key, Value: r.Value, Headers: ownHeaders(r.Headers),
+			Attempt: r.Attempt, IDPrefix: strings.TrimSuffix(fields["id"], fields["offset"]),
+		},
+		Group: fields["group"], Attempts: int(number("attempts", 32)), Cause: fields["cause"],
+	}
+	return letter, ok
+}
+
+func ownHeaders(headers []source.Header) []source.Header {
+	return slices.DeleteFunc(slices.Clone(headers), func(h source.Header) bool { return strings.HasPrefix(h.Key, prefix) })
+}

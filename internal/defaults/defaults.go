@@ -1,0 +1,25 @@
+// Package defaults holds the values that the library and the service share.
+package defaults
+
+import (
+	"cmp"
+	"time"
+)
+
+// A subscription's settings when it does not give them.
+const (
+	Concurrency      = 64
+	CommitInterval   = 100 * time.Millisecond
+	MaxUncommitted   = 10_000
+	DrainTimeout     = 20 * time.Second
+	MaxBufferedBytes = 64 << 20
+
+	minDelay = 100 * time.Millisecond
+	maxDelay = time.Minute
+)
+
+// Delays fills in a zero retry delay so that it does not contradict the other.
+func Delays(least, most time.Duration) (time.Duration, time.Duration) {
+	most = cmp.Or(most, max(maxDelay, least))
+	return cmp.Or(least, min(minDelay, most)), most
+}

@@ -1,0 +1,158 @@
+// Package engine is the shell around the flow core: it owns the goroutines, the
+// timer and the memory budget, and carries outcomes back to the source.
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/pushka/pushka/internal/flow"
+	"github.com/pushka/pushka/source"
+)
+
+// Config is an engine's settings, all filled in.
+type Config struct {
+	// Exactly one of Handler and Listener is set.
+	Handler  Handler
+	Listener Listener
+
+	Concurrency      int // calls of Handler at once, or the size of Listener's batch
+	Attempts         int
+	MinDelay         time.Duration
+	MaxDelay         time.Duration
+	DrainTimeout     time.Duration
+	MaxBufferedBytes int
+	Pool             *Pool // may be nil
+	Logger           *slog.Logger
+}
+
+type item = flow.Item[job]
+
+// job is a record in the engine's hands.
+type job struct {
+	record *source.Record
+	chunk  *chunk
+}
+
+// Engine runs one subscription. It is the source.Sink of that subscription's source.
+type Engine struct {
+	cfg        Config
+	epoch      time.Time
+	goroutines sync.WaitGroup
+	timer      *time.Timer
+	room       chan struct{} // wakes AwaitRoom
+	nudge      chan struct{} // wakes the listener's goroutine
+
+	// mu guards all below, and every stream. It is taken before any lock of the source.
+	mu       sync.Mutex
+	base     context.Context // the values of Run's context, never cancelled
+	flow     *flow.Flow[job]
+	owned    map[source.Partition]*stream
+	retired  map[partitionName]*flow.Stream[job] // dropped with handlers still running
+	draining []*stream
+	wakeAt   flow.Time // when timer fires
+	intake   intake
+	listener listenerState
+	counts   counts
+	log      failureLog
+}
+
+type counts struct{ delivered, failures, deadLettered int64 }
+
+// New returns an engine that does nothing until Run.
+func New(cfg Config) *Engine {
+	return &Engine{
+		cfg:   cfg,
+		epoch: time.Now(),
+		timer: time.NewTimer(flow.Never),
+		room:  make(chan struct{}, 1),
+		nudge: make(chan struct{}, 1),
+		flow: flow.New[job](flow.Config{
+			Concurrency: cfg.Concurrency, Attempts: cfg.Attempts,
+			MinDelay: cfg.MinDelay, MaxDelay: cfg.MaxDelay, Jitter: rand.Float64,
+		}),
+		owned:   map[source.Partition]*stream{},
+		retired: map[partitionName]*flow.Stream[job]{},
+		wakeAt:  flow.Never,
+		intake:  intake{nextReview: flow.Never},
+		log:     failureLog{logger: cfg.Logger},
+	}
+}
+
+// Run delivers src's records until ctx ends or the listener stops. It returns
+// when src has drained and left, and every handler has returned.
+func (e *Engine) Run(ctx context.Context, src source.Source) error {
+	e.mu.Lock()
+	e.base = context.WithoutCancel(ctx)
+	e.mu.Unlock()
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	left := make(chan struct{})
+	e.goroutines.Go(func() { e.keepTime(left) })
+	if e.cfg.Listener != nil {
+		e.goroutines.Go(func() {
+			defer stop()
+			e.listen(ctx)
+		})
+	}
+	err := src.Run(ctx, e)
+	stop()
+	close(left)
+	e.goroutines.Wait()
+	return err
+}
+
+func (e *Engine) now() flow.Time { return time.Since(e.epoch) }
+
+// advance acts on whatever has changed. Every section under mu that may have
+// made work possible ends with it.
+func (e *Engine) advance(now flow.Time) {
+	if e.cfg.Listener != nil {
+		signal(e.nudge)
+	} else {
+		for it := e.take(now); it != nil; it = e.take(now) {
+			e.goroutines.Go(func() { e.work(it) })
+		}
+	}
+	if len(e.draining) > 0 {
+		e.dropDrained(now)
+	}
+	if e.intake.awaited && e.hasRoom(now) {
+		e.intake.awaited = false
+		signal(e.room)
+	}
+	if next := min(e.flow.NextWake(now), e.intake.nextReview); next < e.wakeAt {
+		e.wakeAt = next
+		e.timer.Reset(next - now)
+	}
+}
+
+func (e *Engine) keepTime(left <-chan struct{}) {
+	defer e.timer.Stop()
+	for {
+		select {
+		case <-left:
+			return
+		case <-e.timer.C:
+		}
+		e.mu.Lock()
+		now := e.now()
+		e.wakeAt = flow.Never
+		if now >= e.intake.nextReview {
+			e.review(now)
+		}
+		e.advance(now)
+		e.mu.Unlock()
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,207 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pushka/pushka/source"
+)
+
+// Listener takes records a batch at a time, from one goroutine.
+type Listener interface {
+	// Load prepares a batch, and returns the records of it that can never be
+	// handled, by index, with the cause. Those are dead-lettered, and the rest loaded again.
+	Load(records []*source.Record) (rejected map[int]error)
+	// Call handles the batch that was last loaded.
+	Call(ctx context.Context) Outcome
+}
+
+// Outcome is a listener's verdict on its batch. With neither flag set, it is
+// called again with the same records.
+type Outcome struct {
+	Finish bool
+	Stop   bool
+	Err    error // why it stops, if not by choice
+}
+
+type listenerState struct {
+	cancelCall context.CancelFunc
+	err        error
+}
+
+// interrupt cancels the call under way, if there is one.
+func (l *listenerState) interrupt() {
+	if l.cancelCall != nil {
+		l.cancelCall()
+	}
+}
+
+// ListenerErr is why the listener stopped, if not by choice.
+func (e *Engine) ListenerErr() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.listener.err
+}
+
+// listen calls the listener until it stops or ctx ends. It holds mu except
+// while it waits or is in the user's code.
+func (e *Engine) listen(ctx context.Context) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for stop := false; !stop && ctx.Err() == nil; {
+		if batch := e.takeBatch(); len(batch) > 0 {
+			stop = e.deliverBatch(ctx, batch)
+			e.advance(e.now())
+		} else {
+			e.awaitNudge(ctx, nil)
+		}
+	}
+}
+
+// takeBatch takes nothing until the previous batch is committed and a whole fetch is in.
+func (e *Engine) takeBatch() (batch []*item) {
+	for _, s := range e.owned {
+		if !s.Settled() || e.intake.unflushed {
+			return nil
+		}
+	}
+	now := e.now()
+	for it := e.flow.Take(now); it != nil; it = e.flow.Take(now) {
+		batch = append(batch, it)
+	}
+	if len(batch) > 0 {
+		e.advance(now)
+	}
+	return batch
+}
+
+// deliverBatch offers a batch until it is finished, or none of it is ours any more.
+func (e *Engine) deliverBatch(ctx context.Context, batch []*item) (stop bool) {
+	defer func() { e.giveBack(batch, func(*item) bool { return true }) }()
+	for tries := 1; len(batch) > 0 && ctx.Err() == nil; tries++ {
+		outcome := e.offer(&batch)
+		if outcome.Finish {
+			e.finishBatch(batch)
+			batch = nil
+		}
+		if outcome.Stop || outcome.Finish {
+			e.listener.err = outcome.Err
+			return outcome.Stop
+		}
+		e.counts.failures++
+		batch = e.backOff(ctx, batch, e.flow.Backoff(tries))
+	}
+	return false
+}
+
+// offer dead-letters what the listener rejects, and calls it with the rest. The
+// result of a call that was cancelled is ignored.
+func (e *Engine) offer(batch *[]*item) Outcome {
+	ctx, cancel := context.WithCancel(e.base)
+	defer cancel()
+	e.listener.cancelCall = cancel
+	for len(*batch) > 0 && ctx.Err() == nil {
+		records := make([]*source.Record, len(*batch))
+		for i, it := range *batch {
+			records[i] = it.Value.record
+		}
+		e.mu.Unlock()
+		outcome, rejected := e.callListener(ctx, records)
+		e.mu.Lock()
+		if ctx.Err() != nil {
+			break
+		}
+		if len(rejected) == 0 {
+			return outcome
+		}
+		if !e.buryRejected(batch, rejected) {
+			break
+		}
+	}
+	return Outcome{Finish: len(*batch) == 0}
+}
+
+func (e *Engine) callListener(ctx context.Context, records []*source.Record) (outcome Outcome, rejected map[int]error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err := newPanicError(value)
+			e.cfg.Logger.Error("the listener panicked", "error", err, "stack", string(err.stack))
+			outcome = Outcome{Stop: true, Err: err}
+		}
+	}()
+	if rejected = e.cfg.Listener.Load(records); len(rejected) > 0 {
+		return Outcome{}, rejected
+	}
+	return e.cfg.Listener.Call(ctx), nil
+}
+
+func (e *Engine) buryRejected(batch *[]*item, rejected map[int]error) (all bool) {
+	all = true
+	for i, it := range *batch {
+		if cause := rejected[i]; cause != nil && all {
+			all = e.bury(it, cause) == nil
+			it.Value.chunk.stream.partition.SaveSoon()
+		}
+	}
+	*batch = slices.DeleteFunc(*batch, func(it *item) bool { return !it.Running() })
+	return all
+}
+
+func (e *Engine) finishBatch(batch []*item) {
+	now := e.now()
+	for _, it := range batch {
+		e.succeed(it, now)
+	}
+	for _, s := range e.owned {
+		if !s.Settled() {
+			s.partition.SaveSoon()
+		}
+	}
+}
+
+// backOff waits out delay and any pause, and returns what is left of the batch.
+// It lets go of the records of partitions that drain meanwhile.
+func (e *Engine) backOff(ctx context.Context, batch []*item, delay time.Duration) []*item {
+	due := time.After(delay)
+	for ctx.Err() == nil {
+		batch = e.giveBack(batch, func(it *item) bool { return it.Abandoned() || it.Value.chunk.stream.Draining() })
+		if len(batch) == 0 || due == nil && !e.flow.Paused() {
+			break
+		}
+		if e.awaitNudge(ctx, due) {
+			due = nil
+		}
+	}
+	for _, it := range batch {
+		again := *it.Value.record // the listener may still hold the original
+		again.Attempt++
+		it.Value.record = &again
+	}
+	return batch
+}
+
+// giveBack returns the matching items to the flow unfinished, and keeps the rest.
+func (e *Engine) giveBack(batch []*item, match func(*item) bool) []*item {
+	kept := slices.DeleteFunc(batch, func(it *item) bool {
+		matches := match(it)
+		if matches {
+			e.flow.Return(it)
+		}
+		return matches
+	})
+	e.dropDrained(e.now())
+	return kept
+}
+
+func (e *Engine) awaitNudge(ctx context.Context, due <-chan time.Time) (isDue bool) {
+	e.mu.Unlock()
+	defer e.mu.Lock()
+	select {
+	case <-due:
+		return true
+	case <-e.nudge:
+	case <-ctx.Done():
+	}
+	return false
+}

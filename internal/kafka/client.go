@@ -1,0 +1,72 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// client is a franz-go client whose requests end in time and fail with their cause.
+type client struct {
+	*kgo.Client
+	cluster    *Cluster
+	abort      context.CancelFunc
+	connectErr atomic.Pointer[error] // of the latest try to connect
+}
+
+// partingTimeout bounds each of the last commit and the leaving of the group.
+const partingTimeout = 3 * time.Second
+
+// connect returns a client, which does no I/O until it is used. The cluster's
+// extra options come between its settings and opts, on which the promises rest.
+func (c *Cluster) connect(opts ...kgo.Opt) (*client, error) {
+	ctx, abort := context.WithCancel(context.Background())
+	cl := &client{cluster: c, abort: abort}
+	base := append(c.Settings.Options(), kgo.SeedBrokers(c.Brokers...), kgo.MetadataMinAge(250*time.Millisecond), kgo.DisableClientMetrics())
+	var err error
+	if cl.Client, err = kgo.NewClient(slices.Concat(base, c.Extra, opts, []kgo.Opt{kgo.WithContext(ctx), kgo.WithHooks(cl)})...); err != nil {
+		abort()
+		return nil, fmt.Errorf("kafka client: %w", err)
+	}
+	return cl, nil
+}
+
+// OnBrokerConnect implements kgo.HookBrokerConnect.
+func (c *client) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	c.connectErr.Store(&err)
+}
+
+// close leaves the group, if there is one, but does not wait long for a broker that is gone.
+func (c *client) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
+	defer cancel()
+	c.AllowRebalance()
+	_ = c.LeaveGroupContext(ctx) // the group drops us after the session time-out anyway
+	c.abort()
+	c.Close()
+}
+
+// ask sends one request, to the cluster or to one broker of it.
+func ask[Response kmsg.Response](ctx context.Context, c *client, to kmsg.Requestor, req kmsg.Request) (Response, error) {
+	limited, cancel := context.WithTimeout(ctx, c.cluster.Settings.RequestTimeout)
+	defer cancel()
+	resp, err := to.Request(limited, req)
+	if err == nil {
+		return resp.(Response), nil
+	}
+	if last := c.connectErr.Load(); limited.Err() != nil && last != nil && *last != nil {
+		err = *last // franz-go was still retrying, and says only that time ran out
+	}
+	var none Response
+	if ctx.Err() != nil {
+		return none, context.Cause(ctx)
+	}
+	return none, fmt.Errorf("kafka at %s: %w", strings.Join(c.cluster.Brokers, ","), explain(err))
+}

@@ -1,0 +1,68 @@
+package kafka
+
+import (
+	"context"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/pushka/pushka/internal/kafka/property"
+	"github.com/pushka/pushka/source"
+)
+
+// Cluster is how to reach Kafka.
+type Cluster struct {
+	Brokers  []string
+	Settings *property.Settings
+	Extra    []kgo.Opt // the user's own, applied over the settings
+}
+
+// NewCluster checks addresses and properties. With no addresses it takes bootstrap.servers.
+func NewCluster(brokers []string, properties map[string]string, extra []kgo.Opt) (Cluster, error) {
+	settings, err := property.Parse(properties)
+	if err != nil {
+		return Cluster{}, err
+	}
+	field, addresses := "brokers", property.Split(strings.Join(brokers, ","))
+	if len(addresses) == 0 && len(settings.Brokers) > 0 {
+		field, addresses = property.Field("bootstrap.servers"), settings.Brokers
+	}
+	if len(addresses) == 0 {
+		return Cluster{}, source.Invalid(field, "is required, as in localhost:9092")
+	}
+	for i, address := range addresses {
+		// Java allows a listener's name in front, and ignores it.
+		if name, rest, ok := strings.Cut(address, "://"); ok && name == strings.ToUpper(name) {
+			addresses[i] = rest
+		}
+		host, port, err := net.SplitHostPort(addresses[i])
+		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || strings.ContainsAny(host, "/@ ") {
+			// What stands before an @ may be a password.
+			return Cluster{}, source.Invalid(field, "%q is not host:port, as in localhost:9092", address[strings.LastIndex(address, "@")+1:])
+		}
+	}
+	return Cluster{addresses, settings, extra}, nil
+}
+
+// Monitor tells whether a cluster answers.
+type Monitor struct{ client *client }
+
+// Monitor returns a monitor, which must be closed.
+func (c *Cluster) Monitor() (*Monitor, error) {
+	cl, err := c.connect()
+	return &Monitor{cl}, err
+}
+
+// Ping says why the cluster does not answer, if it does not.
+func (m *Monitor) Ping(ctx context.Context) error {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{}
+	_, err := ask[*kmsg.MetadataResponse](ctx, m.client, m.client, req)
+	return err
+}
+
+// Close releases the monitor's connections.
+func (m *Monitor) Close() { m.client.close() }

@@ -1,0 +1,211 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/source"
+)
+
+// commit is a partition's entry in its group.
+type commit struct {
+	offset   int64
+	epoch    int32
+	metadata string
+}
+
+var noCommit = commit{offset: ackmap.Unknown, epoch: ackmap.Unknown}
+
+// plainCommit has no ack map, and so clears the one before it.
+func plainCommit(offset int64) commit { return commit{offset: offset, epoch: ackmap.Unknown} }
+
+type commits map[topicPartition]commit
+
+func (cs commits) of(tp topicPartition) commit {
+	if c, ok := cs[tp]; ok {
+		return c
+	}
+	return noCommit
+}
+
+// The timestamps that ListOffsets takes for the two ends of a log.
+const (
+	logEnd   = -1
+	logStart = -2
+)
+
+// listOffsets returns each partition's first offset at or after a timestamp, or
+// -1 if there is none. Its end is the last stable offset, if stable is set.
+func (c *client) listOffsets(ctx context.Context, tps []topicPartition, timestamp int64, stable bool) (map[topicPartition]int64, error) {
+	offsets := map[topicPartition]int64{}
+	if len(tps) == 0 {
+		return offsets, nil
+	}
+	req := kmsg.NewPtrListOffsetsRequest()
+	if stable {
+		req.IsolationLevel = 1
+	}
+	for topic, partitions := range byTopic(tps) {
+		t := kmsg.ListOffsetsRequestTopic{Topic: topic}
+		for _, partition := range partitions {
+			p := kmsg.NewListOffsetsRequestTopicPartition()
+			p.Partition, p.Timestamp = partition, timestamp
+			t.Partitions = append(t.Partitions, p)
+		}
+		req.Topics = append(req.Topics, t)
+	}
+	resp, err := ask[*kmsg.ListOffsetsResponse](ctx, c, c, req)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range resp.Topics {
+		for _, p := range t.Partitions {
+			if p.ErrorCode != 0 {
+				return nil, fmt.Errorf("listing the offsets of %s/%d: %w", t.Topic, p.Partition, refusal(p.ErrorCode))
+			}
+			offsets[topicPartition{t.Topic, p.Partition}] = p.Offset
+		}
+	}
+	return offsets, nil
+}
+
+// resolve turns an end or a time into offsets. A time after the last record is the end.
+func (c *client) resolve(ctx context.Context, tps []topicPartition, position source.Position) (map[topicPartition]int64, error) {
+	stable := !c.cluster.Settings.ReadUncommitted
+	if position == source.Earliest {
+		return c.listOffsets(ctx, tps, logStart, stable)
+	}
+	// The end comes first: a record that arrives between the two requests is then not passed over.
+	offsets, err := c.listOffsets(ctx, tps, logEnd, stable)
+	t, isTime := position.Time()
+	if err != nil || !isTime {
+		return offsets, err
+	}
+	atTime, err := c.listOffsets(ctx, tps, max(t.UnixMilli(), 0), stable)
+	for tp, offset := range atTime {
+		if offset >= 0 {
+			offsets[tp] = offset
+		}
+	}
+	return offsets, err
+}
+
+// committed returns all of a group's commits.
+func (c *client) committed(ctx context.Context, cat *catalog, group string) (commits, error) {
+	req, g := kmsg.NewPtrOffsetFetchRequest(), kmsg.NewOffsetFetchRequestGroup()
+	g.Group = group
+	req.Groups = append(req.Groups, g)
+	resp, err := ask[*kmsg.OffsetFetchResponse](ctx, c, c, req)
+	if err != nil {
+		return nil, err
+	}
+	return commitsOf(resp, cat)
+}
+
+func commitsOf(resp *kmsg.OffsetFetchResponse, cat *catalog) (commits, error) {
+	all := commits{}
+	for _, g := range resp.Groups {
+		if g.ErrorCode != 0 && g.ErrorCode != kerr.GroupIDNotFound.Code {
+			return nil, fmt.Errorf("reading the offsets of group %q: %w", g.Group, refusal(g.ErrorCode))
+		}
+		for _, t := range g.Topics {
+			for _, p := range t.Partitions {
+				tp := topicPartition{cat.name(t.Topic, t.TopicID), p.Partition}
+				if p.ErrorCode != 0 {
+					return nil, fmt.Errorf("reading the offset of %s: %w", tp, refusal(p.ErrorCode))
+				}
+				if c := (commit{offset: p.Offset, epoch: p.LeaderEpoch}); c.offset >= 0 {
+					if p.Metadata != nil {
+						c.metadata = *p.Metadata
+					}
+					all[tp] = c
+				}
+			}
+		}
+	}
+	return all, nil
+}
+
+// commitRequest speaks for the client's membership as it is now, or for none.
+// Make it before choosing what to commit: the broker checks the generation but
+// not the ownership, so a newer generation could rewind a partition's next owner.
+func (c *client) commitRequest(group string) *kmsg.OffsetCommitRequest {
+	req := kmsg.NewPtrOffsetCommitRequest()
+	req.Group = group
+	req.MemberID, req.Generation = c.GroupMetadata()
+	return req
+}
+
+var errUnanswered = errors.New("the broker did not answer for this partition")
+
+// commit returns the error of each partition that was not committed.
+func (c *client) commit(ctx context.Context, req *kmsg.OffsetCommitRequest, cat *catalog, cs commits) map[topicPartition]error {
+	if len(cs) == 0 {
+		return nil
+	}
+	failed, index := map[topicPartition]error{}, map[string]int{}
+	for tp, commit := range cs {
+		if _, ok := index[tp.topic]; !ok {
+			index[tp.topic] = len(req.Topics)
+			req.Topics = append(req.Topics, kmsg.OffsetCommitRequestTopic{Topic: tp.topic, TopicID: cat.topics[tp.topic].id})
+		}
+		p := kmsg.NewOffsetCommitRequestTopicPartition()
+		p.Partition, p.Offset, p.LeaderEpoch, p.Metadata = tp.partition, commit.offset, commit.epoch, &commit.metadata
+		t := &req.Topics[index[tp.topic]]
+		t.Partitions = append(t.Partitions, p)
+		failed[tp] = errUnanswered
+	}
+	resp, err := ask[*kmsg.OffsetCommitResponse](ctx, c, c, req)
+	if err != nil {
+		for tp := range failed {
+			failed[tp] = err
+		}
+		return failed
+	}
+	for _, t := range resp.Topics {
+		for _, p := range t.Partitions {
+			tp := topicPartition{cat.name(t.Topic, t.TopicID), p.Partition}
+			if failed[tp] = refusal(p.ErrorCode); failed[tp] == nil {
+				delete(failed, tp)
+			}
+		}
+	}
+	return failed
+}
+
+// anyFailure returns the error of the first partition that failed, or nil.
+func anyFailure(failed map[topicPartition]error) error {
+	var first topicPartition
+	var err error
+	for tp, cause := range failed {
+		if err == nil || tp.compare(first) < 0 {
+			first, err = tp, cause
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("committing %s: %w", first, err)
+	}
+	return nil
+}
+
+func byTopic(tps []topicPartition) map[string][]int32 {
+	topics := map[string][]int32{}
+	for _, tp := range tps {
+		topics[tp.topic] = append(topics[tp.topic], tp.partition)
+	}
+	return topics
+}
+
+func flatten(topics map[string][]int32) (tps []topicPartition) {
+	for topic, partitions := range topics {
+		for _, partition := range partitions {
+			tps = append(tps, topicPartition{topic, partition})
+		}
+	}
+	return tps
+}

@@ -1,0 +1,134 @@
+package kafka
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/source"
+)
+
+// shortReread is how far behind its frontier a new owner's main reader starts,
+// at most. An older unfinished record is left to reread, so that the other keys
+// need not wait while all that lies between is scanned.
+const shortReread = 20_000
+
+// partition is one ownership of a partition. It implements source.Partition.
+type partition struct {
+	topicPartition
+	session    *session
+	selector   *Selector
+	binding    ackmap.Binding
+	idPrefix   string
+	firstFetch kgo.Offset
+	leaving    atomic.Bool
+	paused     atomic.Bool
+
+	// mu is taken last: nothing that locks is called under it.
+	mu     sync.Mutex
+	ledger *ackmap.Ledger
+	cursor int64 // the next offset for the main reader
+	end    int64 // the log's high watermark
+	saved  commit
+	stale  bool          // commit again even if nothing has changed
+	due    time.Duration // when the committer should look at it, or never
+	failed bool          // its last commit was refused
+}
+
+// newPartition assigns a partition to the sink, to be read from a commit. saved
+// is the commit that the group holds.
+func (s *session) newPartition(tp topicPartition, from, saved commit) *partition {
+	info := s.topics.Load().topics[tp.topic]
+	p := &partition{
+		topicPartition: tp, session: s, selector: info.selector, end: ackmap.Unknown, saved: saved, due: never,
+		binding:  ackmap.Binding{TopicID: info.id, Order: info.selector.Order},
+		idPrefix: idPrefix(s.cfg.Group, tp, info.id),
+	}
+	p.ledger = ackmap.Restore(p.binding, from.offset, from.epoch, from.metadata)
+	frontier, epoch := p.ledger.Frontier()
+	if p.cursor = frontier; frontier-from.offset <= shortReread {
+		p.cursor, epoch = from.offset, from.epoch
+	}
+	if p.firstFetch = kgo.NewOffset().AtStart(); p.cursor != ackmap.Unknown {
+		p.firstFetch = kgo.NewOffset().At(p.cursor).WithEpoch(epoch)
+	}
+	if from != saved {
+		p.changed()
+	}
+	s.sink.Assign(p, source.Assignment{
+		Topic: tp.topic, Partition: tp.partition, Oldest: from.offset,
+		Concurrency: p.selector.Concurrency, MaxUncommitted: p.selector.MaxUncommitted,
+	})
+	return p
+}
+
+// idPrefix has no dots, which Standard Webhooks forbids in an id. The topic's
+// name is in the hash for brokers too old to have topic IDs.
+func idPrefix(group string, tp topicPartition, topicID [16]byte) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", topicID[:], tp.topic, group))
+	return fmt.Sprintf("%x-%d-", sum[:10], tp.partition)
+}
+
+// Finish implements source.Partition.
+func (p *partition) Finish(offset int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ledger.Finish(offset) {
+		signal(p.session.rereads)
+	}
+	p.changed()
+}
+
+// Fail implements source.Partition.
+func (p *partition) Fail(offset int64, spent int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ledger.Fail(offset, spent) {
+		p.changed()
+	}
+}
+
+// Park implements source.Partition. With one lane there is nothing to let past.
+func (p *partition) Park(heads []int64) bool {
+	if p.binding.Order == ackmap.ByPartition {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ledger.Park(heads)
+	return true
+}
+
+// Pause implements source.Partition.
+func (p *partition) Pause(paused bool) {
+	if p.paused.Swap(paused) == paused {
+		return
+	}
+	if topics := (map[string][]int32{p.topic: {p.partition}}); paused {
+		p.session.client.PauseFetchPartitions(topics)
+	} else {
+		p.session.client.ResumeFetchPartitions(topics)
+		signal(p.session.rereads)
+	}
+}
+
+func (p *partition) sawEnd(end int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.end = max(p.end, end)
+}
+
+func (p *partition) status() source.PartitionStatus {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	status := source.PartitionStatus{
+		Topic: p.topic, Partition: p.partition, Committed: p.saved.offset, End: p.end, ParkedKeys: p.ledger.ParkedLanes(),
+	}
+	status.Lag = max(p.end-max(p.saved.offset, 0), 0)
+	return status
+}

@@ -1,0 +1,111 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/internal/kafka/ackmap"
+)
+
+// poll is the main reader. It never waits for a handler while it holds records,
+// so a slow receiver cannot delay a rebalance; heartbeats do not depend on it.
+func (s *session) poll(ctx context.Context) {
+	for s.sink.AwaitRoom(ctx); ctx.Err() == nil; s.sink.AwaitRoom(ctx) {
+		fetches := s.client.PollFetches(ctx)
+		if ctx.Err() == nil {
+			s.receive(fetches)
+		}
+		s.client.AllowRebalance()
+	}
+}
+
+func (s *session) receive(fetches kgo.Fetches) {
+	defer s.sink.Flush()
+	budget := s.sink.Budget()
+	s.client.UpdateFetchMaxBytes(s.fetchSize.adjust(budget))
+	rewinds := map[string]map[int32]kgo.EpochOffset{}
+	for _, fetch := range fetches {
+		for _, t := range fetch.Topics {
+			for _, fp := range t.Partitions {
+				tp := topicPartition{t.Topic, fp.Partition}
+				s.reportFetchError(tp, fp.Err)
+				p := s.partition(tp)
+				_, rewound := rewinds[t.Topic][fp.Partition]
+				// Records of a re-created topic wait for the next session, which watch starts.
+				if p == nil || rewound || len(fp.Records) == 0 || t.TopicID != p.binding.TopicID && t.TopicID != [16]byte{} {
+					continue
+				}
+				if from, whole := s.receivePartition(p, &fp, budget); !whole {
+					if rewinds[t.Topic] == nil {
+						rewinds[t.Topic] = map[int32]kgo.EpochOffset{}
+					}
+					rewinds[t.Topic][fp.Partition] = kgo.EpochOffset{Epoch: ackmap.Unknown, Offset: from}
+				}
+			}
+		}
+	}
+	if len(rewinds) > 0 {
+		s.client.SetOffsets(rewinds)
+	}
+}
+
+// receivePartition feeds the sink. Unless that took the records whole, the
+// partition must be fetched again from the offset returned.
+func (s *session) receivePartition(p *partition, fp *kgo.FetchPartition, budget int) (from int64, whole bool) {
+	p.sawEnd(fp.HighWatermark)
+	if from, diverged := p.divergence(fp.Records); diverged {
+		s.startOver(p, from)
+		return from, false
+	}
+	first, last := fp.Records[0].Offset, fp.Records[len(fp.Records)-1].Offset
+	p.mu.Lock()
+	from = p.cursor
+	p.mu.Unlock()
+	if start := min(fp.LogStartOffset, first); from < start {
+		p.passExpired(from, start, mainReader)
+		from = start
+	}
+	from = p.feed(stretch{fp.Records, from, last + 1}, mainReader, budget)
+	return from, from > last
+}
+
+// divergence reports whether records differ from those that the ledger knew at
+// their offsets, as after an unclean leader election, and where to start over.
+func (p *partition) divergence(records []*kgo.Record) (from int64, diverged bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	frontier, epoch := p.ledger.Frontier()
+	for _, r := range records {
+		if r.Offset >= frontier {
+			break
+		}
+		if r.Offset < p.cursor || epoch != ackmap.Unknown && r.LeaderEpoch > epoch {
+			return min(records[0].Offset, p.ledger.Oldest()), true
+		}
+	}
+	return 0, false
+}
+
+// startOver replaces an ownership with one that knows nothing from offset on.
+func (s *session) startOver(p *partition, offset int64) {
+	s.cfg.Logger.Warn("the broker's log was truncated; reading on from where it differs", "partition", p.String(), "offset", offset)
+	s.sink.Drop(p)
+	p.Pause(false)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.owned[p.topicPartition] == p && !s.closing {
+		s.owned[p.topicPartition] = s.newPartition(p.topicPartition, plainCommit(offset), noCommit)
+	}
+}
+
+func (s *session) reportFetchError(tp topicPartition, err error) {
+	switch {
+	case err == nil, has[*kgo.ErrGroupSession](err): // which the group's hook reports
+	case has[*kgo.ErrDecompressTooLarge](err): // franz-go says so once, and stops the partition
+		s.problems.report("partition "+tp.String(), fmt.Errorf("fetching %s: %w; seek past it", tp, err))
+	default:
+		s.problems.report("fetch "+tp.topic, fmt.Errorf("fetching %s: %w", tp, explain(err)))
+	}
+}

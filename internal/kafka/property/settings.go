@@ -1,0 +1,113 @@
+package property
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/source"
+)
+
+// None is auto.offset.reset=none: a partition with no committed offset is an error.
+const None source.Position = "none"
+
+// Settings is what a set of properties asks for, with Pushka's defaults elsewhere.
+type Settings struct {
+	Brokers        []string
+	Group          string
+	ClientID       string
+	Rack           string
+	ReceiveBuffer  int32 // below 1, the system's choice
+	SendBuffer     int32
+	MetadataMaxAge time.Duration
+	RequestTimeout time.Duration
+	IdleTimeout    time.Duration
+	DialTimeout    time.Duration
+
+	InstanceID         string
+	ServerSideAssignor bool
+	Assignors          []kgo.GroupBalancer
+	SessionTimeout     time.Duration
+	HeartbeatInterval  time.Duration
+	RebalanceTimeout   time.Duration
+
+	ReadUncommitted   bool
+	FetchMinBytes     int32
+	FetchMaxBytes     int32
+	FetchMaxWait      time.Duration
+	PartitionMaxBytes int32
+	MaxPollRecords    int32
+
+	Reset          source.Position // empty if not set
+	CommitInterval time.Duration   // 0 if not set
+	autoCommit     bool
+}
+
+func defaults() *Settings {
+	return &Settings{
+		ClientID:          "pushka",
+		MetadataMaxAge:    3 * time.Second,
+		RequestTimeout:    10 * time.Second,
+		IdleTimeout:       30 * time.Second,
+		DialTimeout:       5 * time.Second,
+		Assignors:         []kgo.GroupBalancer{kgo.CooperativeStickyBalancer()},
+		SessionTimeout:    10 * time.Second,
+		RebalanceTimeout:  time.Minute,
+		FetchMinBytes:     1,
+		FetchMaxBytes:     2 << 20,
+		FetchMaxWait:      500 * time.Millisecond,
+		PartitionMaxBytes: 1 << 20,
+		MaxPollRecords:    500,
+		autoCommit:        true,
+	}
+}
+
+// reconcile settles what depends on more than one property.
+func (s *Settings) reconcile() error {
+	s.HeartbeatInterval = cmp.Or(s.HeartbeatInterval, min(3*time.Second, s.SessionTimeout/3))
+	if s.HeartbeatInterval >= s.SessionTimeout {
+		return source.Invalid(Field("heartbeat.interval.ms"), "must be below session.timeout.ms (%d)", s.SessionTimeout.Milliseconds())
+	}
+	if name := s.Assignors[0].ProtocolName(); s.ServerSideAssignor && name == "roundrobin" {
+		return source.Invalid(Field("partition.assignment.strategy"), "group.protocol=consumer has no %s assignor; use range or sticky", name)
+	}
+	if !s.autoCommit { // as in Java, the interval then has no say
+		s.CommitInterval = 0
+	}
+	return nil
+}
+
+func (s *Settings) setAssignors(value string) error {
+	s.Assignors = nil
+	for _, name := range Split(value) {
+		short := strings.TrimSuffix(strings.TrimPrefix(name, "org.apache.kafka.clients.consumer."), "Assignor")
+		switch strings.ToLower(strings.ReplaceAll(short, "-", "")) {
+		case "range":
+			s.Assignors = append(s.Assignors, kgo.RangeBalancer())
+		case "roundrobin":
+			s.Assignors = append(s.Assignors, kgo.RoundRobinBalancer())
+		case "sticky":
+			s.Assignors = append(s.Assignors, kgo.StickyBalancer())
+		case "cooperativesticky":
+			s.Assignors = append(s.Assignors, kgo.CooperativeStickyBalancer())
+		default:
+			return fmt.Errorf("%q is not range, round-robin, sticky or cooperative-sticky, nor the Java class of one", name)
+		}
+	}
+	if len(s.Assignors) == 0 {
+		s.Assignors = defaults().Assignors
+	}
+	return nil
+}
+
+// setRemoteAssignor relies on franz-go asking the broker for the assignor that
+// matches its first balancer.
+func (s *Settings) setRemoteAssignor(value string) error {
+	return oneOf(&s.Assignors, map[string][]kgo.GroupBalancer{
+		"uniform": {kgo.CooperativeStickyBalancer()},
+		"range":   {kgo.RangeBalancer()},
+	})(value)
+}

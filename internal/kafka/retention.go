@@ -1,0 +1,79 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const retentionCheckInterval = 30 * time.Second
+
+// retentionWatch warns of unfinished records that retention will soon delete.
+// It is advice, so a broker that will not tell is not a problem.
+type retentionWatch struct {
+	checked time.Time
+	starts  map[topicPartition]int64 // at the previous check
+}
+
+func (r *retentionWatch) check(ctx context.Context, s *session, ps []*partition) {
+	behind := slices.DeleteFunc(slices.Clone(ps), func(p *partition) bool { return p.status().Lag == 0 })
+	began := time.Now()
+	if len(behind) > 0 && began.Sub(r.checked) < retentionCheckInterval {
+		return
+	}
+	defer s.problems.expire("retention ", began)
+	if len(behind) == 0 {
+		return
+	}
+	starts, _ := s.client.listOffsets(ctx, namesOf(behind), logStart, false)
+	aged := s.client.agedOffsets(ctx, namesOf(behind))
+	for _, p := range behind {
+		status, start := p.status(), starts[p.topicPartition]
+		previous, known := r.starts[p.topicPartition]
+		// By size, only a log that is being trimmed and is all but caught up with tells.
+		nearTrim := known && start > previous && status.Committed-start < (status.End-start)/5
+		if young, ok := aged[p.topicPartition]; nearTrim || ok && (young < 0 || young > status.Committed) {
+			s.problems.report("retention "+p.topic,
+				fmt.Errorf("%s: retention will soon delete unfinished records, from offset %d on; finish or skip them, or raise it", p, status.Committed))
+		}
+	}
+	r.checked, r.starts = began, starts
+}
+
+// agedOffsets returns each partition's first offset that has over a fifth of
+// retention.ms left, or -1 if none has. It leaves out topics that do not expire.
+func (c *client) agedOffsets(ctx context.Context, tps []topicPartition) map[topicPartition]int64 {
+	aged, topics := map[topicPartition]int64{}, byTopic(tps)
+	for topic, partitions := range topics {
+		config := c.topicConfig(ctx, topic, "retention.ms", "cleanup.policy")
+		retention, _ := strconv.ParseInt(config["retention.ms"], 10, 64)
+		if limit := time.Now().UnixMilli() - retention/5*4; retention > 0 && limit > 0 && config["cleanup.policy"] != "compact" {
+			offsets, _ := c.listOffsets(ctx, flatten(map[string][]int32{topic: partitions}), limit, false)
+			for tp, offset := range offsets {
+				aged[tp] = offset
+			}
+		}
+	}
+	return aged
+}
+
+// topicConfig returns those of a topic's settings that the broker will tell.
+func (c *client) topicConfig(ctx context.Context, topic string, names ...string) map[string]string {
+	req := kmsg.NewPtrDescribeConfigsRequest()
+	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: names}}
+	config := map[string]string{}
+	if resp, err := ask[*kmsg.DescribeConfigsResponse](ctx, c, c, req); err == nil {
+		for _, resource := range resp.Resources {
+			for _, entry := range resource.Configs {
+				if entry.Value != nil {
+					config[entry.Name] = *entry.Value
+				}
+			}
+		}
+	}
+	return config
+}

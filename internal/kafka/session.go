@@ -1,0 +1,126 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/source"
+)
+
+// session is one client's life: it joins, works, drains and leaves. Its four
+// goroutines are watch, poll, reread and keepCommitting.
+type session struct {
+	*Source
+	sink   source.Sink
+	client *client
+	ctx    context.Context
+	end    context.CancelFunc
+	ended  chan struct{} // closed once it has left
+
+	topics          atomic.Pointer[catalog] // written by watch
+	fetchSize       fetchSize
+	committer       committer
+	rereads         chan struct{} // wakes reread
+	deadTopicExists atomic.Bool
+
+	mu      sync.Mutex
+	owned   map[topicPartition]*partition
+	closing bool
+	seek    *pendingSeek
+}
+
+func newSession(ctx context.Context, src *Source, sink source.Sink) (*session, error) {
+	s := &session{
+		Source: src, sink: sink, ended: make(chan struct{}), rereads: make(chan struct{}, 1),
+		owned: map[topicPartition]*partition{},
+	}
+	s.topics.Store(&catalog{})
+	s.committer.init()
+	s.fetchSize.init(src.cfg.Settings)
+	var err error
+	if s.client, err = src.cfg.connect(s.options()...); err != nil {
+		return nil, err
+	}
+	s.ctx, s.end = context.WithCancel(ctx)
+	return s, nil
+}
+
+func (s *session) options() []kgo.Opt {
+	total, perPartition := s.fetchSize.limits()
+	opts := append(deadLetterOptions(),
+		kgo.FetchIsolationLevel(s.isolation()),
+		kgo.KeepControlRecords(), // so that a commit can step over transaction markers
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+		kgo.FetchMaxBytes(total),
+		kgo.FetchMaxPartitionBytes(perPartition),
+		kgo.WithHooks(&s.fetchSize),
+	)
+	if s.cfg.manual() {
+		return opts
+	}
+	return slices.Concat(opts, s.cfg.groupOptions(), s.rebalanceOptions())
+}
+
+func (s *session) isolation() kgo.IsolationLevel {
+	if s.cfg.Settings.ReadUncommitted {
+		return kgo.ReadUncommitted()
+	}
+	return kgo.ReadCommitted()
+}
+
+// run returns once the session has ended and left. Its error says that
+// finished work could not be committed.
+func (s *session) run() error {
+	defer close(s.ended)
+	defer s.client.close()
+	defer s.end()
+
+	var fetching, committing sync.WaitGroup
+	commitCtx, stopCommitting := context.WithCancel(context.WithoutCancel(s.ctx))
+	committing.Go(func() { s.keepCommitting(commitCtx) })
+	fetching.Go(func() { s.watch(s.ctx) })
+	fetching.Go(func() { s.poll(s.ctx) })
+	fetching.Go(func() { s.reread(s.ctx) })
+	<-s.ctx.Done()
+
+	s.mu.Lock()
+	s.closing = true
+	s.mu.Unlock()
+	s.drain(s.partitions())
+	fetching.Wait()
+	stopCommitting()
+	committing.Wait()
+
+	s.applySeek()
+	if err := s.release(s.partitions()); err != nil {
+		return fmt.Errorf("the last commit failed, so some finished records will be delivered again: %w", err)
+	}
+	return nil
+}
+
+// partitions lists what is owned, in order.
+func (s *session) partitions() []*partition {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.SortedFunc(maps.Values(s.owned), func(a, b *partition) int { return a.compare(b.topicPartition) })
+}
+
+// partition returns nil for one that is not owned.
+func (s *session) partition(tp topicPartition) *partition {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.owned[tp]
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,164 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/internal/kafka/property"
+	"github.com/pushka/pushka/source"
+)
+
+const retryInterval = 250 * time.Millisecond
+
+// Prepare implements source.Source.
+func (s *Source) Prepare(ctx context.Context, remembered bool) error {
+	cl, err := s.cfg.connect()
+	if err != nil {
+		return err
+	}
+	defer cl.close()
+	cat, err := cl.catalog(ctx, &s.cfg)
+	if err != nil {
+		return err
+	}
+	if err := s.checkTopics(cat, remembered); err != nil {
+		return err
+	}
+	if d := s.cfg.DeadLetter; d.Expected && !d.Discard {
+		if err := cl.ensureDeadLetterTopic(ctx, d.Topic, cat); err != nil {
+			return err
+		}
+	}
+	return s.commitStart(ctx, cl, cat, remembered)
+}
+
+func (s *Source) checkTopics(cat *catalog, remembered bool) error {
+	for _, name := range slices.Sorted(maps.Keys(cat.unusable)) {
+		if err := cat.unusable[name]; !errors.Is(err, errMissing) {
+			return err
+		} else if !remembered && s.cfg.Start != source.Earliest {
+			return source.Invalid("topics", "%v; create it, or start at earliest to wait for it", err)
+		}
+	}
+	for name, info := range cat.topics {
+		if partition, ok := info.absentPartition(); ok {
+			return source.Invalid("topics", "topic %q has no partition %d", name, partition)
+		}
+	}
+	return nil
+}
+
+// commitStart commits the start position of the topics that have none. A live
+// group takes commits only from its members, so then it joins for a moment.
+func (s *Source) commitStart(ctx context.Context, cl *client, cat *catalog, remembered bool) error {
+	deadline := time.Now().Add(s.cfg.Settings.SessionTimeout + s.cfg.Settings.RebalanceTimeout)
+	for committer := cl; ; {
+		req := committer.commitRequest(s.cfg.Group)
+		start, err := s.missingStarts(ctx, cl, cat, remembered)
+		if err == nil {
+			err = anyFailure(committer.commit(ctx, req, cat, start))
+		}
+		switch {
+		case !needsMembership(err) && !kerr.IsRetriable(err):
+			return err
+		case needsMembership(err) && s.cfg.Start == source.Earliest && !remembered:
+			return nil // which is where a partition with no commit is read from anyway
+		case needsMembership(err) && s.cfg.manual():
+			return fmt.Errorf("%w: group %q has live members, so partitions cannot be assigned by hand in it", source.ErrConflict, s.cfg.Group)
+		case time.Now().After(deadline):
+			return fmt.Errorf("fixing the start position: %w", err)
+		case needsMembership(err) && committer == cl:
+			var refuse context.CancelCauseFunc
+			ctx, refuse = context.WithCancelCause(ctx)
+			defer refuse(nil)
+			if committer, err = s.visitGroup(start, refuse); err != nil {
+				return err
+			}
+			defer committer.close()
+		}
+		if !sleep(ctx, retryInterval) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// missingStarts resolves the start of each topic that lacks one. It looks at the
+// group again after the log: if another node is starting too, and its commit is
+// not there yet, then ours is no later than the moment that its start returns.
+func (s *Source) missingStarts(ctx context.Context, cl *client, cat *catalog, remembered bool) (commits, error) {
+	tps, err := s.unstarted(ctx, cl, cat, remembered)
+	if err != nil || len(tps) == 0 {
+		return nil, err
+	}
+	if s.cfg.Start == property.None {
+		return nil, source.Invalid(property.Field("auto.offset.reset"), "is none, and group %q has no offset for %s", s.cfg.Group, tps[0])
+	}
+	offsets, err := cl.resolve(ctx, tps, s.cfg.Start)
+	if err != nil {
+		return nil, err
+	}
+	if tps, err = s.unstarted(ctx, cl, cat, remembered); err != nil {
+		return nil, err
+	}
+	start := commits{}
+	for _, tp := range tps {
+		if offset, ok := offsets[tp]; ok {
+			start[tp] = plainCommit(offset)
+		}
+	}
+	return start, nil
+}
+
+// unstarted lists the partitions that start applies to. Any other without a
+// commit appeared later, and is read from its beginning.
+func (s *Source) unstarted(ctx context.Context, cl *client, cat *catalog, remembered bool) ([]topicPartition, error) {
+	committed, err := cl.committed(ctx, cat, s.cfg.Group)
+	all, started := cat.partitions(), map[string]bool{}
+	for _, tp := range all {
+		matchedLater := !remembered && cat.topics[tp.topic].selector.Pattern != nil && len(committed) > 0
+		started[tp.topic] = started[tp.topic] || matchedLater || committed.of(tp) != noCommit
+	}
+	return slices.DeleteFunc(all, func(tp topicPartition) bool {
+		if s.cfg.Start == property.None {
+			return committed.of(tp) != noCommit
+		}
+		return started[tp.topic]
+	}), err
+}
+
+// visitGroup returns a member that fetches nothing. It calls refuse if the group will not have it.
+func (s *Source) visitGroup(start commits, refuse func(error)) (*client, error) {
+	topics := slices.Collect(maps.Keys(byTopic(slices.Collect(maps.Keys(start)))))
+	member, err := s.cfg.connect(append(s.cfg.groupOptions(), kgo.WithHooks(onGroupError(func(err error) {
+		if has[*kerr.Error](err) && !kerr.IsRetriable(err) && !needsMembership(err) {
+			refuse(fmt.Errorf("joining group %q: %w", s.cfg.Group, explain(err)))
+		}
+	})))...)
+	if err == nil {
+		member.PauseFetchTopics(topics...)
+		member.AddConsumeTopics(topics...)
+	}
+	return member, err
+}
+
+// onGroupError implements kgo.HookGroupManageError.
+type onGroupError func(error)
+
+func (f onGroupError) OnGroupManageError(err error) { f(err) }
+
+// sleep reports whether the whole time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,192 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+const (
+	// Offsets outside a classic group expire, by default, seven days after their last commit.
+	refreshInterval = time.Hour
+	// A fetch error that has not come again for this long is over.
+	fetchErrorLife = 15 * time.Second
+)
+
+// watcher looks at the cluster every few seconds: for topics that come and go,
+// for the ends of the logs, and for what is about to expire.
+type watcher struct {
+	*session
+	subscribed map[topicPartition]bool
+	cursors    map[*partition]int64 // at the previous look
+	refreshed  time.Time
+	retention  retentionWatch
+	side       *client // for stepOverGap; nil until needed
+}
+
+func (s *session) watch(ctx context.Context) {
+	w := &watcher{session: s, subscribed: map[topicPartition]bool{}, refreshed: time.Now()}
+	for interval := time.Duration(0); sleep(ctx, interval); {
+		err := w.look(ctx)
+		s.problems.report("broker", err)
+		if interval = s.cfg.Settings.MetadataMaxAge; err != nil {
+			interval = min(interval, time.Second)
+		}
+	}
+	if w.side != nil {
+		w.side.close()
+	}
+}
+
+func (w *watcher) look(ctx context.Context) error {
+	cat, err := w.client.catalog(ctx, &w.cfg)
+	if err != nil {
+		return err
+	}
+	if w.lostTopic(cat) {
+		w.end()
+		return nil
+	}
+	w.reportTopics(cat)
+	// A topic that is denied for now keeps its entry: its partitions may be owned.
+	known := &catalog{topics: map[string]*topicInfo{}}
+	maps.Copy(known.topics, w.topics.Load().topics)
+	maps.Copy(known.topics, cat.topics)
+	w.topics.Store(known)
+	if err := w.subscribe(ctx, cat); err != nil {
+		return err
+	}
+	w.problems.expire("fetch ", time.Now().Add(-fetchErrorLife))
+	if time.Since(w.refreshed) > refreshInterval {
+		w.refreshed = time.Now()
+		for _, p := range w.partitions() {
+			p.refresh()
+		}
+	}
+	return w.followEnds(ctx, cat)
+}
+
+// lostTopic reports whether a topic has been deleted, re-created or excluded.
+// What is left of a deleted one has nowhere to be committed.
+func (w *watcher) lostTopic(cat *catalog) (lost bool) {
+	for name, before := range w.topics.Load().topics {
+		now, err := cat.topics[name], cat.unusable[name]
+		if now != nil && now.id == before.id || err != nil && !errors.Is(err, errMissing) {
+			continue
+		}
+		lost = true
+		if before.selector.Pattern != nil && w.cfg.excludes(name) {
+			continue
+		}
+		w.cfg.Logger.Warn("the topic was deleted; if it comes back it is read from its beginning", "topic", name)
+		if now != nil {
+			w.deletedTopics.Store(before.id, true)
+		}
+		ps := slices.DeleteFunc(w.partitions(), func(p *partition) bool { return p.topic != name })
+		w.sink.Drop(asSourcePartitions(ps)...)
+		for _, p := range ps {
+			w.expired.Add(p.status().Lag)
+		}
+		w.forget(ps)
+	}
+	return lost
+}
+
+func (w *watcher) reportTopics(cat *catalog) {
+	began := time.Now()
+	for name, err := range cat.unusable {
+		w.problems.report("topic "+name, err)
+	}
+	for name, info := range cat.topics {
+		if partition, absent := info.absentPartition(); absent {
+			w.problems.report("topic "+name, fmt.Errorf("topic %q has no partition %d", name, partition))
+		}
+		for partition, leader := range info.leaders {
+			if leader < 0 {
+				w.problems.report("topic "+name, fmt.Errorf("%s/%d has no leader", name, partition))
+			}
+		}
+	}
+	if len(cat.topics)+len(cat.unusable) == 0 {
+		w.problems.report("topic pattern", errors.New("no topic matches the pattern yet"))
+	}
+	w.problems.expire("topic ", began)
+}
+
+// subscribe starts on the partitions that are new.
+func (w *watcher) subscribe(ctx context.Context, cat *catalog) error {
+	fresh := slices.DeleteFunc(cat.partitions(), func(tp topicPartition) bool { return w.subscribed[tp] })
+	if len(fresh) == 0 {
+		return nil
+	}
+	if w.cfg.manual() {
+		committed, err := w.client.committed(ctx, cat, w.cfg.Group)
+		if err != nil {
+			return err
+		}
+		w.client.AddConsumePartitions(w.assign(fresh, committed))
+	} else {
+		w.client.AddConsumeTopics(slices.Collect(maps.Keys(byTopic(fresh)))...)
+	}
+	w.client.ForceMetadataRefresh()
+	for _, tp := range fresh {
+		w.subscribed[tp] = true
+	}
+	return nil
+}
+
+// followEnds keeps the lag true while nothing is fetched.
+func (w *watcher) followEnds(ctx context.Context, cat *catalog) error {
+	ps := slices.DeleteFunc(w.partitions(), func(p *partition) bool {
+		return cat.topics[p.topic] == nil || cat.topics[p.topic].leaders[p.partition] < 0
+	})
+	ends, err := w.client.listOffsets(ctx, namesOf(ps), logEnd, false)
+	if err != nil {
+		return err
+	}
+	before := w.cursors
+	w.cursors = map[*partition]int64{}
+	for _, p := range ps {
+		end := ends[p.topicPartition]
+		p.sawEnd(end)
+		p.mu.Lock()
+		cursor, caughtUp := p.cursor, p.ledger.Oldest() >= p.cursor
+		p.mu.Unlock()
+		if last, seen := before[p]; seen && last == cursor && cursor < end && caughtUp {
+			err = errors.Join(err, w.stepOverGap(ctx, p, cursor))
+		}
+		w.cursors[p] = cursor
+	}
+	w.retention.check(ctx, w.session, ps)
+	return err
+}
+
+// stepOverGap moves an idle partition past offsets that hold no record, at the
+// end of a compacted or expired log. franz-go reports no fetch that is empty.
+func (w *watcher) stepOverGap(ctx context.Context, p *partition, cursor int64) (err error) {
+	if w.side == nil {
+		if w.side, err = w.cfg.connect(); err != nil {
+			return err
+		}
+	}
+	read, logStart, err := w.fetch(ctx, w.side, p, cursor)
+	switch {
+	case err != nil:
+	case cursor < logStart:
+		p.passExpired(cursor, logStart, mainReader)
+	case len(read.records) == 0:
+		p.passEmpty(read)
+	}
+	return err
+}
+
+func namesOf(ps []*partition) []topicPartition {
+	names := make([]topicPartition, len(ps))
+	for i, p := range ps {
+		names[i] = p.topicPartition
+	}
+	return names
+}

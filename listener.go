@@ -1,0 +1,105 @@
+package pushka
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/pushka/pushka/internal/engine"
+	"github.com/pushka/pushka/internal/flow"
+	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/source"
+)
+
+// Listener is called with up to max.poll.records records at a time, one call at
+// a time, and may take as long as it needs. A panic, or a Response that is none
+// of the four, stops the consumer with an error and commits nothing of the batch.
+type Listener func(ctx context.Context, records []*Record) Response
+
+// Response is a listener's verdict on its batch.
+type Response string
+
+// The responses.
+const (
+	ContinueAndCommit Response = "ContinueAndCommit" // the commit is acknowledged before the next call
+	Retry             Response = "Retry"             // the same records come again after a back-off
+	StopAndCommit     Response = "StopAndCommit"
+	StopNoCommit      Response = "StopNoCommit"
+)
+
+var outcomes = map[Response]engine.Outcome{
+	ContinueAndCommit: {Finish: true},
+	Retry:             {},
+	StopAndCommit:     {Finish: true, Stop: true},
+	StopNoCommit:      {Stop: true},
+}
+
+// NewListener checks cfg and returns a consumer that calls listen. It does no network I/O.
+func NewListener(cfg Config, listen Listener) (*Consumer, error) {
+	return NewTypedListener(cfg, func(r *Record) (*Record, error) { return r, nil }, listen)
+}
+
+// NewTypedListener is [NewListener] for records that decode turns into a T. One
+// that it cannot is dead-lettered and left out of its batch; if its error is
+// [Unavailable], the whole batch waits.
+func NewTypedListener[T any](cfg Config, decode func(*Record) (T, error), listen func(context.Context, []T) Response) (*Consumer, error) {
+	if decode == nil || listen == nil {
+		return nil, errNilFunc
+	}
+	if cfg.Retry.Attempts > 0 {
+		return nil, source.Invalid("retry.attempts", "a listener retries a whole batch for as long as it likes; count Record.Attempt, or use a handler")
+	}
+	src, eng, err := cfg.resolve()
+	if err != nil {
+		return nil, err
+	}
+	// One call at a time is all the order and the limit that a listener needs.
+	for i := range src.Selectors {
+		s := &src.Selectors[i]
+		s.Order, s.Concurrency, s.MaxUncommitted = ackmap.Unordered, 0, math.MaxInt32
+	}
+	l := &batchListener[T]{decode: decode, listen: listen}
+	eng.Listener, eng.Concurrency = l, int(src.Settings.MaxPollRecords)
+	l.consumer, err = newConsumer(src, eng)
+	return l.consumer, err
+}
+
+// batchListener implements engine.Listener.
+type batchListener[T any] struct {
+	consumer *Consumer
+	decode   func(*Record) (T, error)
+	listen   func(context.Context, []T) Response
+	batch    []T
+}
+
+func (l *batchListener[T]) Load(records []*Record) (rejected map[int]error) {
+	l.batch, rejected = make([]T, len(records)), map[int]error{}
+	for i, r := range records {
+		var err error
+		l.batch[i], err = decodeSafely(l.decode, r)
+		if failure := failureOf(err); failure.Blame == flow.Hopeless {
+			rejected[i] = failure.Err
+		} else if err != nil {
+			l.batch = nil
+			return nil
+		}
+	}
+	return rejected
+}
+
+func (l *batchListener[T]) Call(ctx context.Context) engine.Outcome {
+	if l.batch == nil { // the decoder is unavailable
+		return outcomes[Retry]
+	}
+	var response Response // stays zero after a panic
+	defer func() {
+		l.consumer.mu.Lock()
+		defer l.consumer.mu.Unlock()
+		l.consumer.response, l.batch = response, nil
+	}()
+	response = l.listen(ctx, l.batch)
+	if outcome, ok := outcomes[response]; ok {
+		return outcome
+	}
+	return engine.Outcome{Stop: true, Err: fmt.Errorf("pushka: the listener returned %q, which is none of the four responses", response)}
+}

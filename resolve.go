@@ -1,0 +1,180 @@
+package pushka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/engine"
+	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/internal/kafka/property"
+	"github.com/pushka/pushka/source"
+)
+
+// Limits, set far above real use.
+const (
+	maxConcurrency = 1_000_000
+	maxDuration    = 7 * 24 * time.Hour
+	maxTopics      = 10_000
+)
+
+var orders = map[Order]ackmap.Order{ByKey: ackmap.ByKey, ByPartition: ackmap.ByPartition, Unordered: ackmap.Unordered}
+
+// resolve checks a Config and fills it in, as the settings of a source and an engine.
+func (cfg Config) resolve() (kafka.Config, engine.Config, error) {
+	cluster, err := kafka.NewCluster(cfg.Brokers, cfg.Kafka, cfg.KafkaOptions)
+	if err != nil {
+		return kafka.Config{}, engine.Config{}, err
+	}
+	cfg.fillIn(cluster.Settings)
+	if err := cfg.check(); err != nil {
+		return kafka.Config{}, engine.Config{}, err
+	}
+	selectors, err := cfg.selectors()
+	return kafka.Config{
+			Cluster: cluster, Group: cfg.Group, Selectors: selectors, Exclude: cfg.Exclude, Start: cfg.Start,
+			DrainTimeout: cfg.DrainTimeout, Logger: cfg.Logger,
+			DeadLetter: kafka.DeadLetter{Topic: cfg.DeadLetter.Topic, Discard: cfg.DeadLetter.Discard, Expected: cfg.Retry.Attempts > 0},
+			OnAssigned: contained(cfg.OnAssigned, cfg.Logger), OnRevoked: contained(cfg.OnRevoked, cfg.Logger),
+		}, engine.Config{
+			Concurrency: cfg.Concurrency, Attempts: cfg.Retry.Attempts, MinDelay: cfg.Retry.MinDelay, MaxDelay: cfg.Retry.MaxDelay,
+			DrainTimeout: cfg.DrainTimeout, MaxBufferedBytes: cfg.MaxBufferedBytes, Pool: (*engine.Pool)(cfg.Budget), Logger: cfg.Logger,
+		}, err
+}
+
+func (cfg *Config) fillIn(settings *property.Settings) {
+	cfg.Group = cmp.Or(cfg.Group, settings.Group)
+	cfg.Start = cmp.Or(cfg.Start, settings.Reset, Latest)
+	cfg.Order = cmp.Or(cfg.Order, ByKey)
+	cfg.Concurrency = cmp.Or(cfg.Concurrency, defaults.Concurrency)
+	cfg.Retry.MinDelay, cfg.Retry.MaxDelay = defaults.Delays(cfg.Retry.MinDelay, cfg.Retry.MaxDelay)
+	cfg.DeadLetter.Topic = cmp.Or(cfg.DeadLetter.Topic, kafka.DeadLetterTopic(cfg.Group))
+	cfg.Commit.Interval = cmp.Or(cfg.Commit.Interval, settings.CommitInterval, defaults.CommitInterval)
+	cfg.Commit.MaxUncommitted = cmp.Or(cfg.Commit.MaxUncommitted, defaults.MaxUncommitted)
+	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, defaults.DrainTimeout)
+	cfg.MaxBufferedBytes = cmp.Or(cfg.MaxBufferedBytes, defaults.MaxBufferedBytes)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("group", cfg.Group)
+}
+
+func (cfg *Config) check() error {
+	_, startsAtTime := cfg.Start.Time()
+	return cmp.Or(
+		require(cfg.Group != "" && len(cfg.Group) <= 1024, "group", "is required, and at most 1024 bytes long"),
+		require(startsAtTime || slices.Contains([]Position{Earliest, Latest, Prepared, property.None}, cfg.Start),
+			"start", "%q is not earliest, latest, or a time such as 2027-01-31T08:00:00Z", cfg.Start),
+		checkOrder("order", cfg.Order),
+		within("concurrency", cfg.Concurrency, 1, maxConcurrency),
+		require(cfg.Retry.Attempts >= 0, "retry.attempts", "must not be negative; 0 is no limit"),
+		within("retry.minDelay", cfg.Retry.MinDelay, time.Microsecond, maxDuration),
+		within("retry.maxDelay", cfg.Retry.MaxDelay, cfg.Retry.MinDelay, maxDuration),
+		kafka.CheckTopicName("deadLetter.topic", cfg.DeadLetter.Topic),
+		cfg.Commit.check("commit"),
+		within("drainTimeout", cfg.DrainTimeout, time.Millisecond, maxDuration),
+		require(cfg.MaxBufferedBytes >= 1024, "maxBufferedBytes", "must be at least 1024; it counts bytes"),
+	)
+}
+
+func (c Commit) check(field string) error {
+	return cmp.Or(
+		within(field+".interval", c.Interval, time.Millisecond, maxDuration),
+		require(c.MaxUncommitted > 0, field+".maxUncommitted", "must be at least 1"),
+	)
+}
+
+// selectors numbers Topics and Select as one list, "topics", in its errors.
+func (cfg *Config) selectors() ([]kafka.Selector, error) {
+	topics := make([]Topic, len(cfg.Topics))
+	for i, name := range cfg.Topics {
+		topics[i].Name = name
+	}
+	if topics = append(topics, cfg.Select...); len(topics) == 0 || len(topics) > maxTopics {
+		return nil, source.Invalid("topics", "is required: name from 1 to %d topics", maxTopics)
+	}
+	selectors, named := make([]kafka.Selector, len(topics)), map[string]bool{}
+	for i, t := range topics {
+		field := fmt.Sprintf("topics[%d]", i)
+		var err error
+		selectors[i], err = cfg.selector(field, t)
+		if err = cmp.Or(err,
+			require(!named[t.Name], field, "names %q a second time; list each topic once", t.Name),
+			require(t.Name != cfg.DeadLetter.Topic, "deadLetter.topic", "%q is also read from, so dead letters would come round again; name another", t.Name),
+			require(len(t.Partitions) > 0 == (len(topics[0].Partitions) > 0), field+".partitions", "must be given for every topic or for none"),
+		); err != nil {
+			return nil, err
+		}
+		named[t.Name] = t.Name != ""
+	}
+	return selectors, nil
+}
+
+func (cfg *Config) selector(field string, t Topic) (kafka.Selector, error) {
+	order := cmp.Or(t.Order, cfg.Order)
+	commit := Commit{cmp.Or(t.Commit.Interval, cfg.Commit.Interval), cmp.Or(t.Commit.MaxUncommitted, cfg.Commit.MaxUncommitted)}
+	selector := kafka.Selector{
+		Name: t.Name, Partitions: slices.Clone(t.Partitions), Order: orders[order], Concurrency: t.Concurrency,
+		CommitInterval: commit.Interval, MaxUncommitted: commit.MaxUncommitted,
+	}
+	var err error
+	if t.Pattern == "" {
+		err = kafka.CheckTopicName(field, t.Name)
+	} else {
+		selector.Pattern, err = wholeMatch(field+".pattern", t.Pattern)
+	}
+	return selector, cmp.Or(
+		require((t.Name == "") != (t.Pattern == ""), field, "needs a name or a pattern, and not both"),
+		err,
+		require(t.Pattern == "" || len(t.Partitions) == 0, field+".partitions", "cannot go with a pattern; name the topic"),
+		require(len(t.Partitions) == 0 || slices.Min(t.Partitions) >= 0, field+".partitions", "are numbered from 0"),
+		within(field+".concurrency", t.Concurrency, 0, maxConcurrency),
+		checkOrder(field+".order", order),
+		commit.check(field+".commit"),
+	)
+}
+
+func wholeMatch(field, pattern string) (*regexp.Regexp, error) {
+	_, err := regexp.Compile(pattern) // alone first: "a)(b" would pass inside the brackets
+	whole, wholeErr := regexp.Compile(`^(?:` + pattern + `)$`)
+	if err = cmp.Or(err, wholeErr); err != nil {
+		return nil, source.Invalid(field, "%v; use RE2 syntax, which has no look-around or back-references", err)
+	}
+	return whole, nil
+}
+
+func checkOrder(field string, order Order) error {
+	_, known := orders[order]
+	return require(known, field, "%q is not key, partition or none", order)
+}
+
+func within[T int | time.Duration](field string, value, least, most T) error {
+	return require(least <= value && value <= most, field, "%v is not from %v to %v", value, least, most)
+}
+
+func require(ok bool, field, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return source.Invalid(field, format, args...)
+}
+
+// contained makes a hook safe to call, be it nil or apt to panic.
+func contained(hook func([]Place), logger *slog.Logger) func([]Place) {
+	return func(places []Place) {
+		defer func() {
+			if value := recover(); value != nil {
+				logger.Error("a hook panicked", "panic", value, "stack", string(debug.Stack()))
+			}
+		}()
+		if hook != nil {
+			hook(places)
+		}
+	}
+}
+
+var errNilFunc = errors.New("pushka: the function to call is nil")
