@@ -92,6 +92,9 @@ type DeadLetter struct {
 	Topic string
 	// Discard drops such records instead.
 	Discard bool
+	// Redrive allows Topic to be read as well, to try its records again. One that
+	// fails again is appended to it, and keeps the headers that name its origin.
+	Redrive bool
 }
 
 // Commit says how soon finished work is committed.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/flow"
 	"github.com/pushka/pushka/source"
 )
@@ -53,7 +54,7 @@ func RetryAfter(err error, d time.Duration) error {
 	if err == nil {
 		return nil
 	}
-	return &delayedError{err, min(max(d, time.Nanosecond), maxDuration)}
+	return &delayedError{err, min(max(d, time.Nanosecond), defaults.MaxDuration)}
 }
 
 type blamedError struct {

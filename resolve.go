@@ -18,12 +18,7 @@ import (
 	"github.com/pushka/pushka/source"
 )
 
-// Limits, set far above real use.
-const (
-	maxConcurrency = 1_000_000
-	maxDuration    = 7 * 24 * time.Hour
-	maxTopics      = 10_000
-)
+const maxTopics = 10_000
 
 var orders = map[Order]ackmap.Order{ByKey: ackmap.ByKey, ByPartition: ackmap.ByPartition, Unordered: ackmap.Unordered}
 
@@ -66,25 +61,25 @@ func (cfg *Config) fillIn(settings *property.Settings) {
 func (cfg *Config) check() error {
 	_, startsAtTime := cfg.Start.Time()
 	return cmp.Or(
-		require(cfg.Group != "" && len(cfg.Group) <= 1024, "group", "is required, and at most 1024 bytes long"),
-		require(startsAtTime || slices.Contains([]Position{Earliest, Latest, Prepared, property.None}, cfg.Start),
+		source.Require(cfg.Group != "" && len(cfg.Group) <= 1024, "group", "is required, and at most 1024 bytes long"),
+		source.Require(startsAtTime || slices.Contains([]Position{Earliest, Latest, Prepared, property.None}, cfg.Start),
 			"start", "%q is not earliest, latest, or a time such as 2027-01-31T08:00:00Z", cfg.Start),
 		checkOrder("order", cfg.Order),
-		within("concurrency", cfg.Concurrency, 1, maxConcurrency),
-		require(cfg.Retry.Attempts >= 0, "retry.attempts", "must not be negative; 0 is no limit"),
-		within("retry.minDelay", cfg.Retry.MinDelay, time.Microsecond, maxDuration),
-		within("retry.maxDelay", cfg.Retry.MaxDelay, cfg.Retry.MinDelay, maxDuration),
+		within("concurrency", cfg.Concurrency, 1, defaults.MaxConcurrency),
+		source.Require(cfg.Retry.Attempts >= 0, "retry.attempts", "must not be negative; 0 is no limit"),
+		within("retry.minDelay", cfg.Retry.MinDelay, time.Microsecond, defaults.MaxDuration),
+		within("retry.maxDelay", cfg.Retry.MaxDelay, cfg.Retry.MinDelay, defaults.MaxDuration),
 		kafka.CheckTopicName("deadLetter.topic", cfg.DeadLetter.Topic),
 		cfg.Commit.check("commit"),
-		within("drainTimeout", cfg.DrainTimeout, time.Millisecond, maxDuration),
-		require(cfg.MaxBufferedBytes >= 1024, "maxBufferedBytes", "must be at least 1024; it counts bytes"),
+		within("drainTimeout", cfg.DrainTimeout, time.Millisecond, defaults.MaxDuration),
+		source.Require(cfg.MaxBufferedBytes >= 1024, "maxBufferedBytes", "must be at least 1024; it counts bytes"),
 	)
 }
 
 func (c Commit) check(field string) error {
 	return cmp.Or(
-		within(field+".interval", c.Interval, time.Millisecond, maxDuration),
-		require(c.MaxUncommitted > 0, field+".maxUncommitted", "must be at least 1"),
+		within(field+".interval", c.Interval, time.Millisecond, defaults.MaxDuration),
+		source.Require(c.MaxUncommitted > 0, field+".maxUncommitted", "must be at least 1"),
 	)
 }
 
@@ -103,9 +98,9 @@ func (cfg *Config) selectors() ([]kafka.Selector, error) {
 		var err error
 		selectors[i], err = cfg.selector(field, t)
 		if err = cmp.Or(err,
-			require(!named[t.Name], field, "names %q a second time; list each topic once", t.Name),
-			require(t.Name != cfg.DeadLetter.Topic, "deadLetter.topic", "%q is also read from, so dead letters would come round again; name another", t.Name),
-			require(len(t.Partitions) > 0 == (len(topics[0].Partitions) > 0), field+".partitions", "must be given for every topic or for none"),
+			source.Require(!named[t.Name], field, "names %q a second time; list each topic once", t.Name),
+			source.Require(t.Name != cfg.DeadLetter.Topic || cfg.DeadLetter.Redrive, "deadLetter.topic", "%q is also read from, so dead letters would come round again; name another", t.Name),
+			source.Require(len(t.Partitions) > 0 == (len(topics[0].Partitions) > 0), field+".partitions", "must be given for every topic or for none"),
 		); err != nil {
 			return nil, err
 		}
@@ -128,11 +123,11 @@ func (cfg *Config) selector(field string, t Topic) (kafka.Selector, error) {
 		selector.Pattern, err = wholeMatch(field+".pattern", t.Pattern)
 	}
 	return selector, cmp.Or(
-		require((t.Name == "") != (t.Pattern == ""), field, "needs a name or a pattern, and not both"),
+		source.Require((t.Name == "") != (t.Pattern == ""), field, "needs a name or a pattern, and not both"),
 		err,
-		require(t.Pattern == "" || len(t.Partitions) == 0, field+".partitions", "cannot go with a pattern; name the topic"),
-		require(len(t.Partitions) == 0 || slices.Min(t.Partitions) >= 0, field+".partitions", "are numbered from 0"),
-		within(field+".concurrency", t.Concurrency, 0, maxConcurrency),
+		source.Require(t.Pattern == "" || len(t.Partitions) == 0, field+".partitions", "cannot go with a pattern; name the topic"),
+		source.Require(len(t.Partitions) == 0 || slices.Min(t.Partitions) >= 0, field+".partitions", "are numbered from 0"),
+		within(field+".concurrency", t.Concurrency, 0, defaults.MaxConcurrency),
 		checkOrder(field+".order", order),
 		commit.check(field+".commit"),
 	)
@@ -149,18 +144,11 @@ func wholeMatch(field, pattern string) (*regexp.Regexp, error) {
 
 func checkOrder(field string, order Order) error {
 	_, known := orders[order]
-	return require(known, field, "%q is not key, partition or none", order)
+	return source.Require(known, field, "%q is not key, partition or none", order)
 }
 
 func within[T int | time.Duration](field string, value, least, most T) error {
-	return require(least <= value && value <= most, field, "%v is not from %v to %v", value, least, most)
-}
-
-func require(ok bool, field, format string, args ...any) error {
-	if ok {
-		return nil
-	}
-	return source.Invalid(field, format, args...)
+	return source.Require(least <= value && value <= most, field, "%v is not from %v to %v", value, least, most)
 }
 
 // contained makes a hook safe to call, be it nil or apt to panic.

@@ -108,7 +108,7 @@ func (b *Broker) Produce(topic, key, value string) {
 	b.ProduceRecords(&pushka.Record{Topic: topic, Partition: ByKey, Key: []byte(key), Value: []byte(value)})
 }
 
-// ByKey, as a record's partition, leaves the choice to its key.
+// ByKey is the Partition of a record that leaves the choice to its key.
 const ByKey = -1
 
 // ProduceRecords writes records in order, each to its Partition, and sets their offsets.

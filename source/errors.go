@@ -23,3 +23,11 @@ func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
 func Invalid(field, format string, args ...any) error {
 	return &FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
 }
+
+// Require is Invalid unless ok.
+func Require(ok bool, field, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return Invalid(field, format, args...)
+}

@@ -19,33 +19,33 @@ const (
 	Room = 4096
 )
 
-// Headers returns the headers of r's dead letter. Those of an earlier death are
-// replaced, so they do not pile up.
-func Headers(r *source.Record, group string, spent int, cause error) []source.Header {
-	headers := ownHeaders(r.Headers)
-	text := cause.Error()
-	for _, field := range [][2]string{
-		{"version", version},
-		{"id", r.ID()},
-		{"group", group},
-		{"topic", r.Topic},
-		{"partition", strconv.Itoa(int(r.Partition))},
-		{"offset", strconv.FormatInt(r.Offset, 10)},
-		{"timestamp", strconv.FormatInt(r.Timestamp.UnixMilli(), 10)},
-		{"attempts", strconv.Itoa(spent)},
-		{"cause", strings.ToValidUTF8(text[:min(len(text), maxCause)], "")},
-	} {
-		headers = append(headers, source.Header{Key: prefix + field[0], Value: []byte(field[1])})
-	}
-	return headers
-}
-
-// Letter is a dead letter, read back.
+// Letter is a record that was given up on.
 type Letter struct {
 	Original *source.Record // as it was first delivered
 	Group    string
 	Attempts int
 	Cause    string
+}
+
+// Headers returns the letter's headers. Those of an earlier death are replaced,
+// so they do not pile up.
+func (l Letter) Headers() []source.Header {
+	r := l.Original
+	headers := ownHeaders(r.Headers)
+	for _, field := range [][2]string{
+		{"version", version},
+		{"id", r.ID()},
+		{"group", l.Group},
+		{"topic", r.Topic},
+		{"partition", strconv.Itoa(int(r.Partition))},
+		{"offset", strconv.FormatInt(r.Offset, 10)},
+		{"timestamp", strconv.FormatInt(r.Timestamp.UnixMilli(), 10)},
+		{"attempts", strconv.Itoa(l.Attempts)},
+		{"cause", strings.ToValidUTF8(l.Cause[:min(len(l.Cause), maxCause)], "")},
+	} {
+		headers = append(headers, source.Header{Key: prefix + field[0], Value: []byte(field[1])})
+	}
+	return headers
 }
 
 // Open reads a record of a dead-letter topic. It says false if the record is no

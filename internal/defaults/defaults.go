@@ -18,6 +18,12 @@ const (
 	maxDelay = time.Minute
 )
 
+// Limits, set far above real use.
+const (
+	MaxConcurrency = 1_000_000
+	MaxDuration    = 7 * 24 * time.Hour
+)
+
 // Delays fills in a zero retry delay so that it does not contradict the other.
 func Delays(least, most time.Duration) (time.Duration, time.Duration) {
 	most = cmp.Or(most, max(maxDelay, least))

@@ -52,10 +52,11 @@ func (c *Config) manual() bool { return len(c.Selectors[0].Partitions) > 0 }
 // pattern matches it, or else nil.
 func (c *Config) selectorFor(topic string, internal bool) *Selector {
 	i := slices.IndexFunc(c.Selectors, func(s Selector) bool { return s.Name == topic })
-	if i < 0 && !internal && !c.excludes(topic) {
-		i = slices.IndexFunc(c.Selectors, func(s Selector) bool { return s.Pattern != nil && s.Pattern.MatchString(topic) })
+	if i >= 0 {
+		return &c.Selectors[i]
 	}
-	if i < 0 {
+	i = slices.IndexFunc(c.Selectors, func(s Selector) bool { return s.Pattern != nil && s.Pattern.MatchString(topic) })
+	if i < 0 || internal || c.excludes(topic) {
 		return nil
 	}
 	return &c.Selectors[i]

@@ -37,7 +37,12 @@ func (p *partition) DeadLetter(ctx context.Context, r *source.Record, spent int,
 	if s.cfg.DeadLetter.Discard {
 		return nil
 	}
-	err := s.writeDeadLetter(ctx, r, dead.Headers(r, s.cfg.Group, spent, cause))
+	letter := dead.Letter{Original: r, Group: s.cfg.Group}
+	if earlier, ok := dead.Open(r); ok && p.topic == topic {
+		letter = earlier
+	}
+	letter.Attempts, letter.Cause = spent, cause.Error()
+	err := s.writeDeadLetter(ctx, r, letter.Headers())
 	if err != nil {
 		err = fmt.Errorf("offset %d of %s cannot be written to dead-letter topic %q: %w", r.Offset, p, topic, err)
 	}

@@ -35,7 +35,9 @@ const (
 func (p *partition) feed(s stretch, by reader, budget int) int64 {
 	maxBytes := min(chunkBytes, budget/64)
 	read := func() []source.Delivery { return p.readChunk(&s, by, maxBytes) }
-	for force := by == urgentRereader; p.session.sink.Add(p, force, read) && s.from < s.next; force = false {
+	force := by == urgentRereader
+	for p.session.sink.Add(p, force, read) && s.from < s.next {
+		force = false
 	}
 	return s.from
 }

@@ -1,13 +1,6 @@
 package kafka
 
-import (
-	"context"
-	"fmt"
-
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
-)
+import "context"
 
 // reread fetches again what is parked behind the main reader, a fetch per
 // partition in turn. It has a client of its own, because the main one's
@@ -70,38 +63,8 @@ func (s *session) fetchAndFeed(ctx context.Context, cl *client, p *partition, fr
 	return p.feed(read, by, s.sink.Budget()) > from
 }
 
-// fetch reads from an offset without waiting for records. If the log now starts
-// after that offset, it returns only where.
-func (s *session) fetch(ctx context.Context, cl *client, p *partition, from int64) (read stretch, start int64, err error) {
-	info := s.topics.Load().topics[p.topic]
-	rp := kmsg.NewFetchRequestTopicPartition()
-	rp.Partition, rp.FetchOffset = p.partition, from
-	req := kmsg.NewPtrFetchRequest()
-	req.MaxBytes, rp.PartitionMaxBytes = s.fetchSize.limits()
-	if req.SessionEpoch = -1; !s.cfg.Settings.ReadUncommitted {
-		req.IsolationLevel = 1
-	}
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: p.topic, TopicID: p.binding.TopicID, Partitions: []kmsg.FetchRequestTopicPartition{rp}}}
-	resp, err := ask[*kmsg.FetchResponse](ctx, cl, cl.Broker(int(info.leaders[p.partition])), req)
-	if err != nil {
-		return read, 0, err
-	}
-	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-		return read, 0, fmt.Errorf("fetching %s: %w (error code %d)", p, errUnanswered, resp.ErrorCode)
-	}
-	answer := &resp.Topics[0].Partitions[0]
-	if answer.ErrorCode == kerr.OffsetOutOfRange.Code {
-		starts, err := cl.listOffsets(ctx, []topicPartition{p.topicPartition}, logStart, false)
-		return stretch{from: from, next: from}, starts[p.topicPartition], err
-	}
-	fp, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		Topic: p.topic, Partition: p.partition, Offset: from, IsolationLevel: s.isolation(),
-	}, answer, decompressor, s.fetchSize.measure)
-	if fp.Err != nil {
-		return read, 0, fmt.Errorf("fetching %s: %w", p, explain(fp.Err))
-	}
-	s.fetchSize.adjust(s.sink.Budget())
-	return stretch{fp.Records, from, max(next, from)}, 0, nil
+// fetch is client.fetch within the session's limits.
+func (s *session) fetch(ctx context.Context, cl *client, p *partition, from int64) (read stretch, logStart int64, err error) {
+	_, maxBytes := s.fetchSize.adjust(s.sink.Budget())
+	return cl.fetch(ctx, s.topics.Load(), p.topicPartition, from, maxBytes, s.fetchSize.measure)
 }
-
-var decompressor = kgo.DefaultDecompressor()

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -53,9 +54,7 @@ func (c *client) agedOffsets(ctx context.Context, tps []topicPartition) map[topi
 		retention, _ := strconv.ParseInt(config["retention.ms"], 10, 64)
 		if limit := time.Now().UnixMilli() - retention/5*4; retention > 0 && limit > 0 && config["cleanup.policy"] != "compact" {
 			offsets, _ := c.listOffsets(ctx, flatten(map[string][]int32{topic: partitions}), limit, false)
-			for tp, offset := range offsets {
-				aged[tp] = offset
-			}
+			maps.Copy(aged, offsets)
 		}
 	}
 	return aged

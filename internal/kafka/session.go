@@ -54,7 +54,7 @@ func newSession(ctx context.Context, src *Source, sink source.Sink) (*session, e
 func (s *session) options() []kgo.Opt {
 	total, perPartition := s.fetchSize.limits()
 	opts := append(deadLetterOptions(),
-		kgo.FetchIsolationLevel(s.isolation()),
+		kgo.FetchIsolationLevel(s.cfg.isolation()),
 		kgo.KeepControlRecords(), // so that a commit can step over transaction markers
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.FetchMaxBytes(total),
@@ -65,13 +65,6 @@ func (s *session) options() []kgo.Opt {
 		return opts
 	}
 	return slices.Concat(opts, s.cfg.groupOptions(), s.rebalanceOptions())
-}
-
-func (s *session) isolation() kgo.IsolationLevel {
-	if s.cfg.Settings.ReadUncommitted {
-		return kgo.ReadUncommitted()
-	}
-	return kgo.ReadCommitted()
 }
 
 // run returns once the session has ended and left. Its error says that

@@ -1,0 +1,106 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pushka/pushka/internal/jsonio"
+	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/source"
+)
+
+// maxBodyBytes bounds every request's body.
+const maxBodyBytes = 1 << 20
+
+// route answers with a status and a JSON body, unless it has an error.
+type route func(*http.Request) (status int, body any, err error)
+
+// methods is one path's routes. With none, the path is unknown.
+type methods map[string]route
+
+func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	route := m[r.Method]
+	if r.Method == http.MethodHead {
+		route = m[http.MethodGet]
+	}
+	switch allowed := strings.Join(slices.Sorted(maps.Keys(m)), ", "); {
+	case len(m) == 0:
+		writeProblem(w, http.StatusNotFound, errors.New("no such route; subscriptions are at /v1/subscriptions/{name}"))
+	case route == nil:
+		w.Header().Set("Allow", allowed)
+		writeProblem(w, http.StatusMethodNotAllowed, fmt.Errorf("this route takes %s", allowed))
+	default:
+		if status, body, err := route(r); err != nil {
+			writeProblem(w, statusOf(err), err)
+		} else {
+			writeJSON(w, status, "application/json", body)
+		}
+	}
+}
+
+// readBody takes JSON whatever its label, since curl -d calls it a form.
+func readBody(r *http.Request, target any) error {
+	body, err := io.ReadAll(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return fmt.Errorf("the body is over the limit of %d bytes: %w", maxBodyBytes, err)
+	}
+	if err != nil || len(body) == 0 {
+		return source.Invalid("body", "is empty or cut off; send a JSON object")
+	}
+	return jsonio.Decode(body, target)
+}
+
+func statusOf(err error) int {
+	_, invalid := errors.AsType[*source.FieldError](err)
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case invalid:
+		return http.StatusBadRequest
+	case tooLarge:
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, source.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, source.ErrConflict):
+		return http.StatusConflict
+	case errors.Is(err, service.ErrStorage):
+		return http.StatusInternalServerError
+	}
+	return http.StatusServiceUnavailable
+}
+
+// problem is an error as RFC 9457 has it.
+type problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	Field  string `json:"field,omitzero"`
+}
+
+func writeProblem(w http.ResponseWriter, status int, err error) {
+	invalid, _ := errors.AsType[*source.FieldError](err)
+	field := cmp.Or(invalid, new(source.FieldError)).Field
+	writeJSON(w, status, "application/problem+json", problem{http.StatusText(status), status, err.Error(), field})
+}
+
+func writeJSON(w http.ResponseWriter, status int, contentType string, body any) {
+	if body == nil {
+		w.WriteHeader(status)
+		return
+	}
+	data, err := jsonio.Encode(body, jsontext.WithIndent("  "))
+	if err != nil {
+		writeProblem(w, http.StatusInternalServerError, err)
+		return
+	}
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(status)
+	_, _ = w.Write(append(data, '\n')) // a caller that has gone needs no answer
+}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/pushka/pushka/internal/subscription"
+)
+
+// brokerFlags say how to reach Kafka.
+type brokerFlags struct {
+	addresses  []string
+	properties []string
+}
+
+func (f *brokerFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.addresses, "brokers", nil, "Kafka's `host:port`; commas separate several")
+	flags.StringArrayVarP(&f.properties, "kafka-property", "X", nil, "a Java consumer property, as `name=value`; may be repeated")
+}
+
+func (f *brokerFlags) given() bool { return len(f.addresses)+len(f.properties) > 0 }
+
+// over lays the flags over a broker from a configuration file.
+func (f *brokerFlags) over(broker subscription.Broker) (subscription.Broker, error) {
+	properties := map[string]string{}
+	maps.Copy(properties, broker.Properties)
+	for _, property := range f.properties {
+		name, value, ok := strings.Cut(property, "=")
+		if !ok {
+			return broker, fmt.Errorf("--kafka-property takes name=value, as in session.timeout.ms=30000")
+		}
+		properties[strings.TrimSpace(name)] = value
+	}
+	return subscription.Broker{Name: broker.Name, Addresses: f.addresses, Properties: properties}, nil
+}

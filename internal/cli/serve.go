@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pushka/pushka/internal/api"
+	"github.com/pushka/pushka/internal/qoh"
+	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/internal/store"
+)
+
+func serveCommand(p Process) *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:     "serve",
+		Short:   "Run the service: subscriptions over a REST API, kept in a folder",
+		Example: "  pushka serve --brokers localhost:9092 --data /var/lib/pushka\n  pushka serve --config application.yml",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := f.resolve(cmd.Flags(), p)
+			if err != nil {
+				return err
+			}
+			listener, err := cfg.openListener()
+			if err != nil {
+				return err
+			}
+			return cfg.serve(cmd.Context(), listener, cfg.level.logger(p.Stderr))
+		},
+	}
+	f.register(cmd.Flags())
+	return cmd
+}
+
+func (cfg serveConfig) openListener() (*net.TCPListener, error) {
+	address, err := net.ResolveTCPAddr("tcp", cfg.listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w; give host:port, as in %s", err, defaultListen)
+	}
+	if !address.IP.IsLoopback() && cfg.token == "" && !cfg.noAuth {
+		return nil, fmt.Errorf("--listen: %s is open to other machines, and whoever can call the API can send any topic to any URL; "+
+			"set a token with --token-file or PUSHKA_TOKEN, or accept that with --no-auth", cfg.listen)
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w; choose another address", err)
+	}
+	return listener, nil
+}
+
+// serve runs the service until ctx ends, and then drains it.
+func (cfg serveConfig) serve(ctx context.Context, listener *net.TCPListener, logger *slog.Logger) error {
+	defer listener.Close()
+	folder, err := store.OpenFolder(filepath.Join(cfg.data, "subscriptions"))
+	if err != nil {
+		return fmt.Errorf("--data: %w", err)
+	}
+	defer folder.Close()
+	files := store.Files{Folder: folder}
+	persistence, err := qoh.OpenPersistence(cfg.persistDir, cfg.brokers)
+	if err != nil {
+		return err
+	}
+	defer persistence.Close()
+	svc, err := service.Start(service.Config{
+		Brokers: cfg.brokers, Stores: []store.Store{files, persistence}, MaxBufferedBytes: cfg.maxBufferedBytes, Logger: logger,
+	})
+	if err != nil {
+		return err
+	}
+
+	access := api.Access{Token: cfg.token, Loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback(), AllowedHosts: cfg.allowedHosts}
+	server := &http.Server{
+		Handler: api.New(api.Config{
+			Service: svc, Store: files, Access: access,
+			Others: qoh.Routes{Service: svc, Persistence: persistence, ContextPath: cfg.contextPath},
+		}),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	cfg.announce(logger, listener.Addr(), access)
+	return serveUntil(ctx, server, listener, func() {
+		logger.Info("draining")
+		svc.Close()
+	})
+}
+
+// serveUntil serves until ctx ends, and on through drain, so that health checks
+// and status still answer.
+func serveUntil(ctx context.Context, server *http.Server, listener net.Listener, drain func()) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	served := make(chan error, 1)
+	go func() {
+		defer stop()
+		served <- server.Serve(listener)
+	}()
+	<-ctx.Done()
+	drain()
+	grace, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close()
+	}
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (cfg serveConfig) announce(logger *slog.Logger, address net.Addr, access api.Access) {
+	attrs := []any{"address", address.String(), "data", cfg.data}
+	switch {
+	case access.Token != "":
+		logger.Info("listening; callers need the bearer token", attrs...)
+	case access.Loopback:
+		logger.Info("listening on loopback only; for remote callers give --listen, and --token-file or --no-auth", attrs...)
+	default:
+		logger.Warn("listening with --no-auth: whoever reaches this address can send any topic to any URL", attrs...)
+	}
+	if cfg.persistDir == "" {
+		logger.Warn("subscriptions made through /broker end with this process; to keep them set app.persistence.file.storageDirectory or --data")
+	}
+	if len(cfg.ignoredKeys) > 0 {
+		logger.Warn("these settings have no meaning here, and are ignored", "keys", strings.Join(cfg.ignoredKeys, " "))
+	}
+}

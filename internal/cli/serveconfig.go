@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/internal/qoh"
+	"github.com/pushka/pushka/internal/spring"
+	"github.com/pushka/pushka/internal/store"
+	"github.com/pushka/pushka/internal/subscription"
+	"github.com/pushka/pushka/source"
+)
+
+const (
+	defaultListen = "127.0.0.1:8080"
+	defaultData   = "pushka-data"
+	defaultBroker = "default"
+	defaultBudget = 1 << 30
+)
+
+// serveFlags are serve's settings as they were given.
+type serveFlags struct {
+	broker           brokerFlags
+	config           string
+	profiles         []string
+	listen           string
+	data             string
+	tokenFile        string
+	noAuth           bool
+	allowedHosts     []string
+	maxBufferedBytes int
+	level            logLevel
+}
+
+func (f *serveFlags) register(flags *pflag.FlagSet) {
+	f.broker.register(flags)
+	flags.StringVar(&f.config, "config", "", "a YAML `file` with these settings, or Queue-Over-Http's application.yml")
+	flags.StringSliceVar(&f.profiles, "profile", nil, "the active Spring profiles of that file")
+	flags.StringVar(&f.listen, "listen", "", "the API's `host:port` (default "+defaultListen+")")
+	flags.StringVar(&f.data, "data", "", "the `folder` that keeps the subscriptions (default "+defaultData+")")
+	flags.StringVar(&f.tokenFile, "token-file", "", "a `file` with the bearer token that callers must send; or set PUSHKA_TOKEN")
+	flags.BoolVar(&f.noAuth, "no-auth", false, "allow listening beyond loopback without a token")
+	flags.StringSliceVar(&f.allowedHosts, "allow-host", nil, "a host `name` to answer to on loopback without a token, as behind a proxy")
+	flags.IntVar(&f.maxBufferedBytes, "max-buffered-bytes", defaultBudget, "memory for the records of all subscriptions together")
+	flags.Var(&f.level, "log-level", "debug, info, warn, error or off")
+}
+
+// serveConfig is what they come to.
+type serveConfig struct {
+	serveFlags
+	brokers     []subscription.Broker
+	token       string
+	persistDir  string // of Queue-Over-Http's subscriptions; empty stores none
+	contextPath string
+	ignoredKeys []string
+}
+
+// resolve lets flags win over the file.
+func (f *serveFlags) resolve(flags *pflag.FlagSet, p Process) (cfg serveConfig, err error) {
+	file := new(spring.Properties)
+	if f.config != "" {
+		if file, err = spring.Load(f.config, f.profiles, p.Environ); err != nil {
+			return cfg, fmt.Errorf("--config: %w", err)
+		}
+	}
+	original, err := qoh.ReadConfig(file)
+	if err != nil {
+		return cfg, err
+	}
+	if err := setFlagsFrom(file, flags); err != nil {
+		return cfg, err
+	}
+	if level := original.LogLevel; level.Value != "" && !flags.Changed("log-level") {
+		if err := f.level.Set(level.Value); err != nil {
+			return cfg, level.Errorf("%v", err)
+		}
+	}
+	cfg = serveConfig{serveFlags: *f, contextPath: original.ContextPath}
+	cfg.listen = cmp.Or(f.listen, original.Listen, defaultListen)
+	cfg.data, cfg.persistDir = folders(f.data, original)
+	properties, err := file.Map("kafka")
+	if err != nil {
+		return cfg, err
+	}
+	for _, unused := range file.Unused() {
+		if !original.IsForeign(unused) {
+			return cfg, unused.Errorf("unknown setting; check its spelling and indentation against docs/service.md")
+		}
+		cfg.ignoredKeys = append(cfg.ignoredKeys, unused.Key)
+	}
+	if cfg.brokers, err = f.brokers(original.Brokers, properties, file); err != nil {
+		return cfg, err
+	}
+	if cfg.maxBufferedBytes < 1<<20 {
+		return cfg, errors.New("--max-buffered-bytes: must be at least 1048576")
+	}
+	cfg.token, err = f.readToken(p)
+	return cfg, err
+}
+
+// setFlagsFrom gives each flag that is not set the value of the key of its name.
+func setFlagsFrom(file *spring.Properties, flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if err != nil || flag.Name == "config" || flag.Name == "profile" || flag.Name == "help" {
+			return
+		}
+		var property spring.Property
+		var values []string
+		if _, isList := flag.Value.(pflag.SliceValue); isList {
+			property, _ = file.First(flag.Name)
+			values, err = file.List(flag.Name)
+		} else if property, _, err = file.Get(flag.Name); property.Value != "" {
+			values = []string{property.Value}
+		}
+		if flag.Changed {
+			return
+		}
+		for _, value := range values {
+			if setErr := flags.Set(flag.Name, value); setErr != nil {
+				err = property.Errorf("%v", setErr)
+			}
+		}
+	})
+	return err
+}
+
+// folders keeps everything within the original's folder if there is one, since
+// that is the place that its users have made last.
+func folders(data string, original qoh.Config) (_, persist string) {
+	switch {
+	case original.PersistDir != "":
+		return cmp.Or(data, filepath.Join(original.PersistDir, store.ScratchDir)), original.PersistDir
+	case data == "" && len(original.Brokers) > 0: // the original then stores nothing
+		return defaultData, ""
+	}
+	data = cmp.Or(data, defaultData)
+	return data, filepath.Join(data, "queue-over-http")
+}
+
+func (f *serveFlags) brokers(listed []subscription.Broker, properties map[string]string, file *spring.Properties) (_ []subscription.Broker, err error) {
+	keys := []string{"kafka"}
+	if len(listed) == 0 {
+		listed = []subscription.Broker{{Name: defaultBroker, Properties: properties}}
+	} else if first, both := file.First("kafka"); both {
+		return nil, first.Errorf("app.brokers is set too; move this into that broker's config")
+	} else {
+		keys = nil
+		for i := range listed {
+			keys = append(keys, fmt.Sprintf("app.brokers[%d].config", i))
+		}
+	}
+	if len(listed) > 1 && f.broker.given() {
+		return nil, errors.New("--brokers and --kafka-* cannot tell which of app.brokers they are for; change the file instead")
+	}
+	if listed[0], err = f.broker.over(listed[0]); err != nil {
+		return nil, err
+	}
+	for i, broker := range listed {
+		_, err := kafka.NewCluster(broker.Addresses, broker.Properties, nil)
+		if invalid, ok := errors.AsType[*source.FieldError](err); ok {
+			if property, ok := file.First(keys[i] + strings.TrimPrefix(invalid.Field, "kafka")); ok {
+				return nil, property.Errorf("%s", invalid.Problem)
+			}
+			if invalid.Field == "brokers" && f.config != "" && len(broker.Addresses) == 0 {
+				return nil, fmt.Errorf("%s has no %s.bootstrap.servers for the profiles %v; add that, or give --brokers", f.config, keys[i], file.Profiles)
+			}
+		}
+		if err != nil {
+			return nil, asFlagError(err)
+		}
+	}
+	return listed, nil
+}
+
+func (f *serveFlags) readToken(p Process) (string, error) {
+	token := strings.TrimSpace(p.getenv("PUSHKA_TOKEN"))
+	if f.tokenFile != "" {
+		data, err := os.ReadFile(f.tokenFile)
+		if err != nil {
+			return "", fmt.Errorf("--token-file: %w", err)
+		}
+		text, _, _ := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+		if token = strings.TrimSpace(string(text)); token == "" {
+			return "", fmt.Errorf("--token-file: %s is empty; put a long random token in it", f.tokenFile)
+		}
+	}
+	if strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		return "", errors.New("the token of --token-file or PUSHKA_TOKEN must be one word of printable ASCII")
+	}
+	if token != "" && f.noAuth {
+		return "", errors.New("--no-auth contradicts the token of --token-file or PUSHKA_TOKEN; keep one")
+	}
+	return token, nil
+}

@@ -1,0 +1,55 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+var decompressor = kgo.DefaultDecompressor()
+
+// fetch reads one partition once, without waiting for records. Unlike a poll, it
+// says how far it read even if it found none. If the log now starts after from,
+// it returns only where. measure may be nil.
+func (c *client) fetch(
+	ctx context.Context, cat *catalog, tp topicPartition, from int64, maxBytes int32, measure func(kgo.FetchBatchMetrics),
+) (read stretch, start int64, err error) {
+	info := cat.topics[tp.topic]
+	rp := kmsg.NewFetchRequestTopicPartition()
+	rp.Partition, rp.FetchOffset, rp.PartitionMaxBytes = tp.partition, from, maxBytes
+	req := kmsg.NewPtrFetchRequest()
+	req.MaxBytes, req.SessionEpoch = maxBytes, -1
+	if !c.cluster.Settings.ReadUncommitted {
+		req.IsolationLevel = 1
+	}
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: tp.topic, TopicID: info.id, Partitions: []kmsg.FetchRequestTopicPartition{rp}}}
+	resp, err := ask[*kmsg.FetchResponse](ctx, c, c.Broker(int(info.leaders[tp.partition])), req)
+	if err != nil {
+		return read, 0, err
+	}
+	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return read, 0, fmt.Errorf("fetching %s: %w (error code %d)", tp, errUnanswered, resp.ErrorCode)
+	}
+	answer := &resp.Topics[0].Partitions[0]
+	if answer.ErrorCode == kerr.OffsetOutOfRange.Code {
+		starts, err := c.listOffsets(ctx, []topicPartition{tp}, logStart, false)
+		return stretch{from: from, next: from}, starts[tp], err
+	}
+	fp, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
+		Topic: tp.topic, Partition: tp.partition, Offset: from, IsolationLevel: c.cluster.isolation(),
+	}, answer, decompressor, measure)
+	if fp.Err != nil {
+		return read, 0, fmt.Errorf("fetching %s: %w", tp, explain(fp.Err))
+	}
+	return stretch{fp.Records, from, max(next, from)}, 0, nil
+}
+
+func (c *Cluster) isolation() kgo.IsolationLevel {
+	if c.Settings.ReadUncommitted {
+		return kgo.ReadUncommitted()
+	}
+	return kgo.ReadCommitted()
+}

@@ -1,0 +1,93 @@
+package qoh
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pushka/pushka/internal/spring"
+	"github.com/pushka/pushka/internal/subscription"
+)
+
+// Config is what an application.yml says. Each field is empty if it says nothing.
+type Config struct {
+	Brokers     []subscription.Broker
+	PersistDir  string
+	Listen      string
+	ContextPath string
+	LogLevel    spring.Property
+}
+
+// ReadConfig takes the original's keys and Spring's own from a file's properties.
+func ReadConfig(p *spring.Properties) (cfg Config, err error) {
+	var port, address, contextPath, dir, ssl spring.Property
+	for key, target := range map[string]*spring.Property{
+		"server.port": &port, "server.address": &address, "server.servlet.context-path": &contextPath,
+		"server.ssl.enabled": &ssl, "app.persistence.file.storageDirectory": &dir,
+	} {
+		if *target, _, err = p.Get(key); err != nil {
+			return cfg, err
+		}
+	}
+	if tls, set := p.First("server.ssl"); set && ssl.Value != "false" {
+		return cfg, tls.Errorf("the API is served without TLS; remove server.ssl and put a TLS proxy in front")
+	}
+	if _, err := strconv.ParseUint(cmp.Or(port.Value, "0"), 10, 16); err != nil {
+		return cfg, port.Errorf("%q is not a port, from 0 to 65535", port.Value)
+	}
+	if port.Value != "" || address.Value != "" {
+		cfg.Listen = net.JoinHostPort(cmp.Or(address.Value, "127.0.0.1"), cmp.Or(port.Value, "8080"))
+	}
+	cfg.PersistDir, cfg.ContextPath = dir.Value, strings.TrimSuffix(contextPath.Value, "/")
+	if cfg.LogLevel, err = logLevel(p); err != nil {
+		return cfg, err
+	}
+	cfg.Brokers, err = readBrokers(p)
+	return cfg, err
+}
+
+// IsForeign reports whether a key that nothing asked for may belong to Spring or
+// to one of its libraries. Under "app" it can only be a slip.
+func (cfg Config) IsForeign(unused spring.Property) bool {
+	return !unused.IsWithin("app") && (len(cfg.Brokers) > 0 || slices.ContainsFunc([]string{"spring", "server", "logging"}, unused.IsWithin))
+}
+
+// logLevel is the level that would have applied to the original's own package.
+func logLevel(p *spring.Properties) (level spring.Property, err error) {
+	for _, logger := range []string{"", ".root", ".com", ".com.viirrtus", ".com.viirrtus.queueOverHttp", ".pushka"} {
+		if property, set, err := p.Get("logging.level" + logger); err != nil {
+			return level, err
+		} else if set {
+			level = property
+		}
+	}
+	p.Ignore("logging.level")
+	return level, nil
+}
+
+func readBrokers(p *spring.Properties) (brokers []subscription.Broker, err error) {
+	for i := 0; ; i++ {
+		key := fmt.Sprintf("app.brokers[%d]", i)
+		first, exists := p.First(key)
+		if !exists {
+			return brokers, nil
+		}
+		name, named, nameErr := p.Get(key + ".name")
+		origin, hasOrigin, originErr := p.Get(key + ".origin")
+		config, configErr := p.Map(key + ".config")
+		switch err := cmp.Or(nameErr, originErr, configErr); {
+		case err != nil:
+			return nil, err
+		case !named:
+			return nil, fmt.Errorf("%s: %s needs a name, for subscriptions to refer to it by", first.Where, key)
+		case slices.ContainsFunc(brokers, func(b subscription.Broker) bool { return b.Name == name.Value }):
+			return nil, name.Errorf("another broker has this name; rename one")
+		case hasOrigin && !strings.EqualFold(origin.Value, "kafka"):
+			return nil, origin.Errorf("%q is not supported; use kafka", origin.Value)
+		}
+		brokers = append(brokers, subscription.Broker{Name: name.Value, Properties: config})
+	}
+}

@@ -1,0 +1,170 @@
+package qoh
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+
+	"github.com/pushka/pushka/internal/jsonio"
+	"github.com/pushka/pushka/internal/store"
+	"github.com/pushka/pushka/internal/subscription"
+)
+
+// Persistence is the original's folder, as a store.Store. Its files stay in the
+// original's format, so that it can take them back. Pushka's own state for each
+// is in a subfolder, which the original passes over.
+type Persistence struct {
+	brokers       []subscription.Broker
+	folder, state *store.Folder // nil if nothing is stored
+
+	mu    sync.Mutex
+	files map[string][]string // by subscription; a copied file gives it two
+}
+
+type stateDocument struct {
+	Version int         `json:"version"`
+	State   store.State `json:"state"`
+}
+
+// OpenPersistence opens a folder, or with no dir stores nothing.
+func OpenPersistence(dir string, brokers []subscription.Broker) (p *Persistence, err error) {
+	p = &Persistence{brokers: brokers, files: map[string][]string{}}
+	if dir == "" {
+		return p, nil
+	}
+	if p.folder, err = store.OpenFolder(dir); err != nil {
+		return nil, err
+	}
+	if p.state, err = store.OpenFolder(filepath.Join(dir, store.ScratchDir, "state")); err != nil {
+		return nil, errors.Join(err, p.folder.Close())
+	}
+	return p, nil
+}
+
+// Close lets another process have the folder.
+func (p *Persistence) Close() error {
+	if p.folder == nil {
+		return nil
+	}
+	return errors.Join(p.state.Close(), p.folder.Close())
+}
+
+// Load implements store.Store.
+func (p *Persistence) Load() (entries []store.Entry, damaged []store.Damage, err error) {
+	if p.folder == nil {
+		return nil, nil, nil
+	}
+	files, err := p.folder.Names()
+	for _, file := range files {
+		entry, err := p.load(file)
+		if err == nil {
+			if p.files[entry.Name] = append(p.files[entry.Name], file); len(p.files[entry.Name]) > 1 {
+				err = fmt.Errorf("is the same subscription as %s", p.files[entry.Name][0])
+			}
+		}
+		if err != nil {
+			damaged = append(damaged, store.Damage{File: p.folder.Path(file), Error: err.Error()})
+		} else {
+			entries = append(entries, entry)
+		}
+	}
+	return entries, damaged, err
+}
+
+func (p *Persistence) load(file string) (entry store.Entry, err error) {
+	data, err := p.folder.Read(file)
+	if err != nil {
+		return entry, err
+	}
+	c, err := parse(data, true)
+	if err != nil {
+		return entry, err
+	}
+	if err := c.validate(); err != nil {
+		return entry, err
+	}
+	broker, _ := p.broker(c)
+	if entry, err = c.entry(broker.Properties); err != nil {
+		return entry, err
+	}
+	var doc stateDocument
+	if data, err = p.state.Read(entry.Name); err == nil {
+		err = store.DecodeVersioned(data, &doc)
+	}
+	if entry.State = doc.State; err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return entry, fmt.Errorf("its state in %s: %w", p.state.Path(entry.Name), err)
+	}
+	return entry, nil
+}
+
+// Save implements store.Store. A consumer never changes, so its file is written once.
+func (p *Persistence) Save(entry store.Entry) error {
+	if p.folder == nil {
+		return nil
+	}
+	c := entry.Dialect.(*dialect).consumer
+	state, stateErr := jsonio.Encode(stateDocument{store.Version, entry.State})
+	data, err := jsonio.Encode(c)
+	if err := cmp.Or(stateErr, err); err != nil {
+		return err
+	}
+	if err := p.state.Write(entry.Name, state); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.files[entry.Name]) > 0 {
+		return nil
+	}
+	file := p.freeFile(c)
+	if err := p.folder.Write(file, data); err != nil {
+		return err
+	}
+	p.files[entry.Name] = []string{file}
+	return nil
+}
+
+var portableFile = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@=+ -]{0,120}$`)
+
+// freeFile is the original's name for the file, unless that is taken or could
+// lead elsewhere. The original loads a file of any name.
+func (p *Persistence) freeFile(c *consumer) string {
+	file := string(*c.ID + "_" + *c.Group.ID)
+	if portableFile.MatchString(file) && store.IsFileName(file) {
+		if _, err := os.Lstat(p.folder.Path(file)); errors.Is(err, fs.ErrNotExist) {
+			return file
+		}
+	}
+	return c.name()
+}
+
+// Delete implements store.Store.
+func (p *Persistence) Delete(name string) error {
+	if p.folder == nil {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, file := range p.files[name] {
+		if err := p.folder.Remove(file); err != nil {
+			return err
+		}
+	}
+	delete(p.files, name)
+	_ = p.state.Remove(name) // the subscription is gone, and the next of its name overwrites this
+	return nil
+}
+
+func (p *Persistence) broker(c *consumer) (subscription.Broker, bool) {
+	for _, broker := range p.brokers {
+		if broker.Name == string(*c.Broker) {
+			return broker, true
+		}
+	}
+	return subscription.Broker{}, false
+}

@@ -1,0 +1,154 @@
+package qoh
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/pushka/pushka/internal/jsonio"
+	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/source"
+)
+
+// Routes is the original's three routes, and its answer to any other path.
+type Routes struct {
+	Service     *service.Service
+	Persistence *Persistence
+	ContextPath string // server.servlet.context-path
+}
+
+// refusal is the original's error body.
+type refusal struct {
+	Success bool   `json:"success"`
+	Reason  string `json:"reason"`
+	Details string `json:"details"`
+	status  int
+}
+
+func refuse(status int, reason string, cause error) *refusal {
+	if cause == nil {
+		return &refusal{Reason: reason, Details: "none", status: status}
+	}
+	return &refusal{Reason: reason, Details: cause.Error(), status: status}
+}
+
+func (h Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var data any
+	var refused *refusal
+	path, inContext := strings.CutPrefix(strings.TrimSuffix(r.URL.Path, "/"), h.ContextPath+"/broker/")
+	switch {
+	case !inContext || path != "subscription" && path != "unsubscribe":
+		reply(w, http.StatusNotFound, map[string]any{
+			"timestamp": time.Now().UTC().Format("2006-01-02T15:04:05.000-0700"),
+			"status":    http.StatusNotFound, "error": "Not Found", "message": "No message available", "path": r.URL.Path,
+		})
+		return
+	case path == "subscription" && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+		data = h.list()
+	case r.Method != http.MethodPost:
+		refused = refuse(http.StatusMethodNotAllowed, "METHOD_NOT_SUPPORTED", nil)
+	default:
+		data, refused = h.change(r, path == "subscription")
+	}
+	if refused != nil {
+		reply(w, refused.status, refused)
+		return
+	}
+	reply(w, http.StatusOK, map[string]any{"data": data, "success": true})
+}
+
+func (h Routes) list() (consumers []*consumer) {
+	entries, _ := h.Service.List()
+	for _, entry := range entries {
+		if d, ours := entry.Dialect.(*dialect); ours {
+			consumers = append(consumers, d.consumer.redacted())
+		}
+	}
+	return consumers
+}
+
+func (h Routes) change(r *http.Request, subscribe bool) (*consumer, *refusal) {
+	c, refused := read(r)
+	switch {
+	case refused != nil:
+		return nil, refused
+	case subscribe:
+		return c, h.subscribe(r, c)
+	}
+	return c, h.unsubscribe(r, c)
+}
+
+func (h Routes) subscribe(r *http.Request, c *consumer) *refusal {
+	if err := c.checkSendable(); err != nil {
+		return refuse(http.StatusBadRequest, "ARGUMENT_NOT_VALID", err)
+	}
+	broker, known := h.Persistence.broker(c)
+	if !known {
+		return refuse(http.StatusBadRequest, noBroker(c), nil)
+	}
+	entry, err := c.entry(broker.Properties)
+	if err == nil {
+		err = h.Service.Create(r.Context(), h.Persistence, entry)
+	}
+	switch {
+	case errors.Is(err, service.ErrExists):
+		return refuse(http.StatusBadRequest, "Cannot register consumer: Same consumer was already found!", nil)
+	case err != nil:
+		return refuse(http.StatusBadRequest, "Cannot register consumer: "+err.Error(), nil)
+	}
+	return nil
+}
+
+func (h Routes) unsubscribe(r *http.Request, c *consumer) *refusal {
+	const reason = "Cannot unsubscribe consumer: "
+	_, known := h.Persistence.broker(c)
+	switch err := h.Service.Delete(r.Context(), c.name()); {
+	case errors.Is(err, source.ErrNotFound) && !known:
+		return refuse(http.StatusInternalServerError, reason+noBroker(c), nil)
+	case errors.Is(err, source.ErrNotFound):
+		return refuse(http.StatusInternalServerError, reason+"Consumer not registered yet", nil)
+	case err != nil:
+		return refuse(http.StatusInternalServerError, reason+err.Error(), nil)
+	}
+	return nil
+}
+
+func noBroker(c *consumer) string { return fmt.Sprintf("No brokers with name=%s found.", *c.Broker) }
+
+func read(r *http.Request) (*consumer, *refusal) {
+	const unknown = "Unknown exception"
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if mediaType != "application/json" && !strings.HasSuffix(mediaType, "+json") {
+		return nil, refuse(http.StatusInternalServerError, unknown, errors.New("send the header Content-Type: application/json"))
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "JSON_EXCEPTION", err)
+	} else if len(bytes.TrimSpace(body)) == 0 {
+		return nil, refuse(http.StatusInternalServerError, unknown, errors.New("the body is empty; send a subscription"))
+	}
+	c, err := parse(body, false)
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "JSON_EXCEPTION", err)
+	}
+	if err := c.validate(); err != nil {
+		return nil, refuse(http.StatusBadRequest, "ARGUMENT_NOT_VALID", err)
+	}
+	return c, nil
+}
+
+func reply(w http.ResponseWriter, status int, body any) {
+	data, err := jsonio.Encode(body)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json;charset=UTF-8")
+	w.WriteHeader(status)
+	_, _ = w.Write(data) // a caller that has gone needs no answer
+}

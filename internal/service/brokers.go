@@ -1,0 +1,83 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/internal/subscription"
+	"github.com/pushka/pushka/source"
+)
+
+const pingInterval = time.Second
+
+type broker struct {
+	subscription.Broker
+	cluster   kafka.Cluster
+	answering atomic.Bool
+}
+
+func (s *Service) watchBrokers() error {
+	for _, configured := range s.cfg.Brokers {
+		cluster, err := kafka.NewCluster(configured.Addresses, configured.Properties, nil)
+		if err != nil {
+			return fmt.Errorf("broker %q: %w", configured.Name, err)
+		}
+		monitor, err := cluster.Monitor()
+		if err != nil {
+			return fmt.Errorf("broker %q: %w", configured.Name, err)
+		}
+		b := &broker{Broker: configured, cluster: cluster}
+		s.brokers[b.Name] = b
+		s.goroutines.Go(func() { s.watchBroker(b, monitor) })
+	}
+	return nil
+}
+
+func (s *Service) watchBroker(b *broker, monitor *kafka.Monitor) {
+	defer monitor.Close()
+	for first := true; s.ctx.Err() == nil; first = false {
+		err := monitor.Ping(s.ctx)
+		if was := b.answering.Swap(err == nil); s.ctx.Err() == nil && (first || was != (err == nil)) {
+			if err != nil {
+				s.cfg.Logger.Error("the broker does not answer", "broker", b.Name, "error", err)
+			} else {
+				s.cfg.Logger.Info("the broker answers", "broker", b.Name)
+			}
+		}
+		select {
+		case <-time.After(pingInterval):
+		case <-s.ctx.Done():
+		}
+	}
+}
+
+// Ready says why the service should get no requests, if it should not. It names
+// no address, since anyone may ask.
+func (s *Service) Ready() error {
+	if s.ctx.Err() != nil {
+		return ErrClosed
+	}
+	var silent []error
+	for _, name := range slices.Sorted(maps.Keys(s.brokers)) {
+		if !s.brokers[name].answering.Load() {
+			silent = append(silent, fmt.Errorf("broker %q does not answer; the log says why", name))
+		}
+	}
+	return errors.Join(silent...)
+}
+
+func (s *Service) broker(name string) (*broker, error) {
+	if name == "" && len(s.brokers) == 1 {
+		name = s.cfg.Brokers[0].Name
+	}
+	if b := s.brokers[name]; b != nil {
+		return b, nil
+	}
+	return nil, source.Invalid("broker", "must be one of the configured brokers: %s", strings.Join(slices.Sorted(maps.Keys(s.brokers)), ", "))
+}

@@ -1,0 +1,122 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/dead"
+	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/internal/percent"
+	"github.com/pushka/pushka/internal/store"
+)
+
+// DeadLetters lists a subscription's dead letters that no redrive has taken.
+type DeadLetters struct {
+	Topic   string       `json:"topic"`
+	Total   int          `json:"total"`
+	Causes  []CauseCount `json:"causes"`  // the commonest first
+	Letters []DeadLetter `json:"letters"` // the oldest first
+}
+
+// CauseCount is how many dead letters have one cause.
+type CauseCount struct {
+	Cause string `json:"cause"`
+	Count int    `json:"count"`
+}
+
+// DeadLetter names a dead letter's origin and cause. Its value stays in Kafka.
+type DeadLetter struct {
+	ID        string    `json:"id"`
+	Topic     string    `json:"topic"`
+	Partition int32     `json:"partition"`
+	Offset    int64     `json:"offset"`
+	Key       *string   `json:"key"`
+	Attempts  int       `json:"attempts"`
+	Cause     string    `json:"cause"`
+	DiedAt    time.Time `json:"diedAt"`
+}
+
+// maxCauses bounds the list if every letter has a cause of its own.
+const maxCauses = 1000
+
+// DeadLetters counts them by cause, and lists up to limit of those with one
+// cause, or with any if that is empty.
+func (s *Service) DeadLetters(ctx context.Context, name, cause string, limit int) (DeadLetters, error) {
+	r, err := s.runner(name)
+	if err != nil {
+		return DeadLetters{}, err
+	}
+	list, counts := DeadLetters{Topic: r.spec.DeadLetter.Topic}, map[string]int{}
+	_, err = r.readDeadLetters(ctx, func(stored *pushka.Record, letter dead.Letter) {
+		list.Total++
+		if counts[letter.Cause] > 0 || len(counts) < maxCauses {
+			counts[letter.Cause]++
+		}
+		if o := letter.Original; len(list.Letters) < limit && (cause == "" || cause == letter.Cause) {
+			list.Letters = append(list.Letters,
+				DeadLetter{o.ID(), o.Topic, o.Partition, o.Offset, percent.Key(o.Key), letter.Attempts, letter.Cause, stored.Timestamp})
+		}
+	})
+	for cause, count := range counts {
+		list.Causes = append(list.Causes, CauseCount{cause, count})
+	}
+	slices.SortFunc(list.Causes, func(a, b CauseCount) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Cause, b.Cause)) })
+	return list, err
+}
+
+// readDeadLetters visits those that no redrive has taken, and returns how far it read.
+func (r *runner) readDeadLetters(ctx context.Context, visit func(stored *pushka.Record, letter dead.Letter)) (kafka.Extent, error) {
+	topic := r.spec.DeadLetter.Topic
+	if err := r.checkRunning(); err != nil || topic == "" {
+		return kafka.Extent{}, err
+	}
+	extent, err := r.broker.cluster.Extent(ctx, topic)
+	if err != nil {
+		return extent, err
+	}
+	taken := redrivesOf(r.stored().Redrives, extent)
+	return extent, r.broker.cluster.ReadBack(ctx, topic, taken.allUpTo(), extent, func(stored *pushka.Record) {
+		if letter, ok := r.open(stored); ok && !taken.cover(stored, letter) {
+			visit(stored, letter)
+		}
+	})
+}
+
+// open says false to what else the topic may hold, such as other groups' dead letters.
+func (r *runner) open(stored *pushka.Record) (dead.Letter, bool) {
+	letter, ok := dead.Open(stored)
+	return letter, ok && letter.Group == r.spec.Group
+}
+
+// redrives are those of one life of a dead-letter topic.
+type redrives []store.Redrive
+
+func redrivesOf(all []store.Redrive, topic kafka.Extent) redrives {
+	return slices.DeleteFunc(slices.Clone(all), func(job store.Redrive) bool { return job.UpTo.TopicID != topic.TopicID })
+}
+
+func (jobs redrives) cover(stored *pushka.Record, letter dead.Letter) bool {
+	return slices.ContainsFunc(jobs, func(job store.Redrive) bool { return covers(job, stored, letter) })
+}
+
+func covers(job store.Redrive, stored *pushka.Record, letter dead.Letter) bool {
+	return stored.Offset < job.UpTo.Ends[stored.Partition] && picks(job, letter)
+}
+
+func picks(job store.Redrive, letter dead.Letter) bool {
+	_, listed := slices.BinarySearch(job.IDs, letter.Original.ID())
+	return (job.Cause == "" || job.Cause == letter.Cause) && (len(job.IDs) == 0 || listed)
+}
+
+// allUpTo is how far the redrives have taken every letter.
+func (jobs redrives) allUpTo() (extent kafka.Extent) {
+	for _, job := range jobs {
+		if job.Cause == "" && len(job.IDs) == 0 {
+			extent = job.UpTo
+		}
+	}
+	return extent
+}

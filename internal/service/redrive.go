@@ -1,0 +1,198 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/dead"
+	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/internal/store"
+	"github.com/pushka/pushka/internal/subscription"
+	"github.com/pushka/pushka/source"
+)
+
+// RedriveRequest picks dead letters. With nothing set it picks all.
+type RedriveRequest struct {
+	Cause string   `json:"cause"`
+	IDs   []string `json:"ids"`
+	Rate  float64  `json:"rate"` // records a second
+}
+
+// RedriveStatus describes the latest redrive.
+type RedriveStatus struct {
+	Records   int     `json:"records"`
+	Remaining int     `json:"remaining"` // at most
+	Rate      float64 `json:"rate"`
+	Done      bool    `json:"done"`
+}
+
+const (
+	defaultRedriveRate = 100
+	leastRedriveRate   = 0.1
+	progressInterval   = 50 * time.Millisecond
+)
+
+// Redrive sends dead letters to this subscription's receiver again, each once,
+// and never through the source topic. The order is stored when it returns.
+func (s *Service) Redrive(ctx context.Context, name string, req RedriveRequest) (status RedriveStatus, err error) {
+	job := store.Redrive{ID: rand.Text(), Cause: req.Cause, IDs: slices.Sorted(slices.Values(req.IDs)), Rate: cmp.Or(req.Rate, defaultRedriveRate)}
+	switch {
+	case job.Rate < leastRedriveRate:
+		return status, source.Invalid("rate", "must be at least %v records a second", leastRedriveRate)
+	case req.IDs != nil && len(req.IDs) == 0:
+		return status, source.Invalid("ids", "is empty; leave it out to redrive all")
+	}
+	err = s.editRunner(ctx, name, func(ctx context.Context, r *runner) (err error) {
+		if _, busy := r.unfinishedRedrive(); busy {
+			return fmt.Errorf("%w: a redrive is under way; the status shows how far it is", source.ErrConflict)
+		}
+		job.UpTo, err = r.readDeadLetters(ctx, func(_ *pushka.Record, letter dead.Letter) {
+			if picks(job, letter) {
+				job.Records++
+			}
+		})
+		if err != nil || job.Records == 0 {
+			return err
+		}
+		if err := r.update(func(state *store.State) { state.Redrives = append(redrivesOf(state.Redrives, job.UpTo), job) }); err != nil {
+			return err
+		}
+		r.logger.Info("redriving", "records", job.Records, "rate", job.Rate)
+		select {
+		case r.redrives <- struct{}{}:
+		default:
+		}
+		return nil
+	})
+	return RedriveStatus{Records: job.Records, Remaining: job.Records, Rate: job.Rate, Done: job.Records == 0}, err
+}
+
+func (r *runner) unfinishedRedrive() (store.Redrive, bool) {
+	jobs := r.stored().Redrives
+	if n := len(jobs); n > 0 && !jobs[n-1].Done {
+		return jobs[n-1], true
+	}
+	return store.Redrive{}, false
+}
+
+// keepRedriving carries out the stored order, if there is one, and each that follows.
+func (r *runner) keepRedriving() {
+	for r.ctx.Err() == nil {
+		if job, ok := r.unfinishedRedrive(); ok {
+			r.insist(func() error { return r.redrive(job) })
+			continue
+		}
+		select {
+		case <-r.redrives:
+		case <-r.ctx.Done():
+		}
+	}
+}
+
+// redrive is one more consumer, of the dead-letter topic. Its offsets and ack
+// map, under a group of its own, are what lets it resume after a restart.
+func (r *runner) redrive(job store.Redrive) error {
+	ctx, stop := context.WithCancel(r.ctx)
+	defer stop()
+	consumer, err := r.newRedriver(job)
+	if err != nil {
+		return err
+	}
+	r.setRedriver(consumer)
+	defer r.setRedriver(nil)
+	if err := consumer.Start(ctx); err != nil {
+		return err
+	}
+	err = r.awaitRedrive(ctx, job, consumer)
+	stop()
+	if err := cmp.Or(err, consumer.Wait(context.WithoutCancel(ctx))); err != nil {
+		return fmt.Errorf("redrive: %w", err)
+	}
+	r.logger.Info("the redrive is done", "records", job.Records)
+	return r.updateInTurn(func(state *store.State) {
+		job.Done = true
+		state.Redrives = append(slices.DeleteFunc(state.Redrives, func(earlier store.Redrive) bool {
+			return earlier.ID == job.ID || len(job.IDs) == 0 && (job.Cause == "" || job.Cause == earlier.Cause)
+		}), job)
+	})
+}
+
+func (r *runner) newRedriver(job store.Redrive) (*pushka.Consumer, error) {
+	earlier := slices.DeleteFunc(redrivesOf(r.stored().Redrives, job.UpTo), func(other store.Redrive) bool { return other.ID == job.ID })
+	cfg := r.config(pushka.Prepared, []subscription.Topic{{Name: r.spec.DeadLetter.Topic, Partitions: slices.Sorted(maps.Keys(job.UpTo.Ends))}})
+	cfg.Group, cfg.DeadLetter.Redrive = kafka.OwnTopicPrefix+"redrive."+job.ID, true
+	// No more than a second's worth waits for its turn, so that a drain is quick.
+	cfg.Concurrency = int(min(float64(cfg.Concurrency), max(job.Rate, 1)))
+	cfg.OnAssigned = func(places []pushka.Place) {
+		for i := range places {
+			places[i].Offset = max(places[i].Offset, earlier.allUpTo().Ends[places[i].Partition])
+		}
+	}
+	pace := rate.NewLimiter(rate.Limit(job.Rate), 1+int(min(job.Rate/100, 1000)))
+	return pushka.New(cfg, func(ctx context.Context, stored *pushka.Record) error {
+		letter, ok := r.open(stored)
+		if !ok || !covers(job, stored, letter) || earlier.cover(stored, letter) {
+			return nil
+		}
+		if err := pace.Wait(ctx); err != nil {
+			return pushka.Unavailable(err)
+		}
+		return r.endpoint.Handle(ctx, letter.Original)
+	})
+}
+
+// awaitRedrive returns nil once the job is committed, or its letters are gone with their topic.
+func (r *runner) awaitRedrive(ctx context.Context, job store.Redrive, consumer *pushka.Consumer) error {
+	for tick := 0; offsetsLeft(job, consumer.Status().Partitions) > 0; tick++ {
+		if tick%100 == 0 {
+			if now, err := r.broker.cluster.Extent(ctx, r.spec.DeadLetter.Topic); err == nil && now.TopicID != job.UpTo.TopicID {
+				return nil
+			}
+		}
+		select {
+		case <-time.After(progressInterval):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (r *runner) setRedriver(c *pushka.Consumer) {
+	r.mu.Lock()
+	r.redriver = c
+	r.mu.Unlock()
+	r.applyPause()
+}
+
+func offsetsLeft(job store.Redrive, partitions []source.PartitionStatus) (left int64) {
+	for partition, end := range job.UpTo.Ends {
+		if i := slices.IndexFunc(partitions, func(p source.PartitionStatus) bool { return p.Partition == partition }); i >= 0 {
+			end -= min(max(partitions[i].Committed, 0), end)
+		}
+		left += end
+	}
+	return left
+}
+
+// redriveStatus also adds the redrive's troubles to the subscription's.
+func redriveStatus(job store.Redrive, redriver *pushka.Consumer, into *source.Status) *RedriveStatus {
+	status := &RedriveStatus{Records: job.Records, Rate: job.Rate, Done: job.Done}
+	var own source.Status
+	if redriver != nil {
+		own = redriver.Status().Status
+	}
+	if !job.Done {
+		status.Remaining = int(min(int64(job.Records), offsetsLeft(job, own.Partitions)))
+	}
+	into.Problems, into.Stuck = append(into.Problems, own.Problems...), append(into.Stuck, own.Stuck...)
+	return status
+}

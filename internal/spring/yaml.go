@@ -1,0 +1,121 @@
+package spring
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// Limits, set far above real use. Aliases can multiply a small file.
+const (
+	maxFileBytes = 1 << 20
+	maxNodes     = 100_000
+	maxDepth     = 50
+)
+
+// document is one YAML document, flattened.
+type document []Property
+
+func readDocuments(path string) (documents []document, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	} else if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, maxFileBytes)
+	}
+	f := flattener{path: path}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var root yaml.Node
+		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s is not valid YAML: %w", path, err)
+		}
+		f.properties, f.lines = nil, map[string]int{}
+		if err := f.walk("", root.Content[0], 0, false); err != nil {
+			return nil, err
+		}
+		documents = append(documents, f.properties)
+	}
+}
+
+// flattener turns nested nodes into keys such as app.brokers[0].name.
+type flattener struct {
+	path       string
+	nodes      int
+	properties document
+	lines      map[string]int // where each key was set
+}
+
+func (f *flattener) walk(key string, node *yaml.Node, depth int, merged bool) error {
+	where := fmt.Sprintf("%s, line %d", f.path, node.Line)
+	if f.nodes++; f.nodes > maxNodes || depth > maxDepth {
+		return fmt.Errorf("%s: over the limit of %d values or %d levels, with aliases expanded", where, maxNodes, maxDepth)
+	}
+	switch {
+	case node.Kind == yaml.AliasNode:
+		return f.walk(key, node.Alias, depth+1, merged)
+	case node.Kind == yaml.MappingNode:
+		return f.walkMapping(key, node, depth, merged)
+	case key == "" && node.ShortTag() == "!!null":
+		return nil
+	case key == "":
+		return fmt.Errorf("%s: expected settings of the form \"key: value\"", where)
+	case node.Kind == yaml.SequenceNode:
+		for i, item := range node.Content {
+			if err := f.walk(fmt.Sprintf("%s[%d]", key, i), item, depth+1, merged); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	property := newProperty(key, node.Value, where)
+	if node.ShortTag() == "!!null" {
+		property.raw = ""
+	}
+	if line, set := f.lines[property.name]; !set {
+		f.properties, f.lines[property.name] = append(f.properties, property), node.Line
+	} else if !merged {
+		return fmt.Errorf("%s: %s is already set on line %d; keep one", where, key, line)
+	}
+	return nil
+}
+
+// walkMapping takes merges ("<<") last, since they yield to what is there.
+func (f *flattener) walkMapping(key string, node *yaml.Node, depth int, merged bool) error {
+	var merges []*yaml.Node
+	for pair := range slices.Chunk(node.Content, 2) {
+		name, value := pair[0].Value, pair[1]
+		switch {
+		case name == "<<" && value.Kind == yaml.SequenceNode:
+			merges = append(merges, value.Content...)
+		case name == "<<":
+			merges = append(merges, value)
+		default:
+			// Spring's way to keep a key with dots whole is "[a.b]".
+			if strings.HasPrefix(name, "[") {
+				name = strings.Trim(name, "[]")
+			}
+			if err := f.walk(strings.TrimPrefix(key+"."+name, "."), value, depth+1, merged); err != nil {
+				return err
+			}
+		}
+	}
+	for _, merge := range merges {
+		if err := f.walk(key, merge, depth+1, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}

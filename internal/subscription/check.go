@@ -1,0 +1,104 @@
+package subscription
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/source"
+)
+
+// Methods are the HTTP methods that a subscription may use.
+var Methods = []string{"POST", "PUT", "PATCH", "DELETE", "GET", "HEAD", "OPTIONS", "TRACE"}
+
+// framingHeaders say where a request ends or what becomes of its connection,
+// which only the sender can know.
+var framingHeaders = []string{"Content-Length", "Transfer-Encoding", "Upgrade", "Expect", "Trailer", "Te"}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+
+// CheckName refuses a name that could not be a file's or part of a topic's.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return source.Invalid("name", "%.60q must be up to 100 letters, digits, '.', '_' and '-', and begin with a letter or digit", name)
+	}
+	return nil
+}
+
+func (s Spec) check() error {
+	switch _, isTime := s.Start.Time(); {
+	case !isTime && !slices.Contains([]pushka.Position{"", pushka.Earliest, pushka.Latest}, s.Start):
+		return source.Invalid("start", "%q is not earliest, latest, or a time such as 2027-01-31T08:00:00Z", s.Start)
+	case !slices.Contains(Methods, s.Method):
+		return source.Invalid("method", "%q is not one of %s", s.Method, strings.Join(Methods, ", "))
+	case s.QueryParam != "" && s.HasBody():
+		return source.Invalid("queryParam", "%s sends the value as its body; remove queryParam, or use a method such as GET", s.Method)
+	case s.Timeout <= 0 || s.Timeout > Duration(24*time.Hour):
+		return source.Invalid("timeout", "must be above 0 and at most 24h")
+	case s.DeadLetter.Discard && s.DeadLetter.Topic != "":
+		return source.Invalid("deadLetter", "has both a topic and discard; keep one")
+	}
+	return cmp.Or(CheckURL("url", s.URL), CheckHeaders("headers", s.Headers), s.Retry.check())
+}
+
+// CheckURL refuses a URL that cannot be sent to. Its error quotes nothing of it.
+func CheckURL(field, address string) error {
+	u, err := url.Parse(address)
+	switch {
+	case address == "":
+		return source.Invalid(field, "is required, as in http://localhost:9000/records")
+	case err != nil, strings.ContainsAny(address, " \t"):
+		return source.Invalid(field, "is not a valid URL; check its host and port, and percent-encode spaces and other special characters")
+	case u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "":
+		return source.Invalid(field, "must begin with http:// or https:// and a host")
+	case strings.Contains(address, hidden):
+		return redactedError(field)
+	}
+	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16); err != nil || port == 0 {
+		return source.Invalid(field, "has a port that is not from 1 to 65535")
+	}
+	return nil
+}
+
+// CheckHeaders refuses headers that HTTP cannot carry, or that are the sender's own.
+func CheckHeaders(field string, headers map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		canonical, value := http.CanonicalHeaderKey(name), headers[name]
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			return source.Invalid(field, "%.60q is not a header name: it may hold no spaces, colons or other separators", name)
+		case !httpguts.ValidHeaderFieldValue(value), canonical == "Host" && !httpguts.ValidHostHeader(value):
+			return source.Invalid(field+"."+name, "holds a line break or another character that it cannot; remove that")
+		case slices.Contains(framingHeaders, canonical), strings.HasPrefix(canonical, "Pushka-"):
+			return source.Invalid(field+"."+name, "is for Pushka to set; remove it")
+		case value == hidden:
+			return redactedError(field + "." + name)
+		}
+	}
+	return nil
+}
+
+func (r Retry) check() error {
+	for _, status := range slices.Concat(r.Unavailable, r.Permanent) {
+		field := "retry.unavailable"
+		if slices.Contains(r.Permanent, status) {
+			field = "retry.permanent"
+		}
+		if status < 300 || status > 999 {
+			return source.Invalid(field, "%d is not a failing HTTP status, from 300 to 999", status)
+		}
+		if slices.Contains(r.Unavailable, status) && slices.Contains(r.Permanent, status) {
+			return source.Invalid(field, "%d is in retry.unavailable too; keep it in one", status)
+		}
+	}
+	return nil
+}

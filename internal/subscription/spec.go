@@ -1,0 +1,148 @@
+// Package subscription is the service's schema: what a subscription may say,
+// what it means when it is silent, and what of it is secret.
+package subscription
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/internal/kafka/property"
+)
+
+// Spec is a subscription. docs/service.md describes each field.
+type Spec struct {
+	Topics     []Topic           `json:"topics"`
+	URL        string            `json:"url"`
+	Method     string            `json:"method,omitzero"`
+	Headers    map[string]string `json:"headers,omitempty"`
+	QueryParam string            `json:"queryParam,omitzero"`
+	Timeout    Duration          `json:"timeout,omitzero"`
+
+	Broker      string          `json:"broker,omitzero"`
+	Group       string          `json:"group,omitzero"`
+	Start       pushka.Position `json:"start,omitzero"`
+	Order       pushka.Order    `json:"order,omitzero"`
+	Concurrency Count           `json:"concurrency,omitzero"`
+
+	Retry            Retry           `json:"retry"`
+	DeadLetter       DeadLetter      `json:"deadLetter"`
+	Commit           Commit          `json:"commit"`
+	DrainTimeout     Duration        `json:"drainTimeout,omitzero"`
+	MaxBufferedBytes Count           `json:"maxBufferedBytes,omitzero"`
+	Kafka            map[string]Text `json:"kafka,omitempty"`
+}
+
+// Topic is written as a bare name if it says nothing more.
+type Topic struct {
+	Name        string       `json:"name,omitzero"`
+	Pattern     string       `json:"pattern,omitzero"`
+	Partitions  []int32      `json:"partitions,omitempty"`
+	Concurrency Count        `json:"concurrency,omitzero"`
+	Order       pushka.Order `json:"order,omitzero"`
+	Commit      Commit       `json:"commit,omitzero"`
+}
+
+// Retry is the library's policy, and the statuses that depart from it.
+type Retry struct {
+	Attempts    int      `json:"attempts"`
+	MinDelay    Duration `json:"minDelay,omitzero"`
+	MaxDelay    Duration `json:"maxDelay,omitzero"`
+	Unavailable []int    `json:"unavailable"`
+	Permanent   []int    `json:"permanent"`
+}
+
+// DeadLetter is as in the library.
+type DeadLetter struct {
+	Topic   string `json:"topic,omitzero"`
+	Discard bool   `json:"discard,omitzero"`
+}
+
+// Commit is as in the library.
+type Commit struct {
+	Interval       Duration `json:"interval,omitzero"`
+	MaxUncommitted Count    `json:"maxUncommitted,omitzero"`
+}
+
+// Broker is a cluster that the service is configured with.
+type Broker struct {
+	Name       string
+	Addresses  []string // if empty, bootstrap.servers
+	Properties map[string]string
+}
+
+// Resolve checks the fields that the library does not, and fills in every
+// default, so that a stored subscription keeps its meaning when defaults change.
+func (s Spec) Resolve(name string, broker Broker) (Spec, error) {
+	if err := property.CheckTuning(s.properties(nil)); err != nil {
+		return s, err
+	}
+	settings, err := property.Parse(s.properties(broker.Properties))
+	if err != nil {
+		return s, err
+	}
+	if settings.Reset != property.None {
+		s.Start = cmp.Or(s.Start, settings.Reset, pushka.Latest)
+	}
+	s.Broker, s.Group, s.Order = broker.Name, cmp.Or(s.Group, name), cmp.Or(s.Order, pushka.ByKey)
+	s.Method, s.Timeout = cmp.Or(s.Method, http.MethodPost), cmp.Or(s.Timeout, Duration(30*time.Second))
+	if !s.HasBody() {
+		s.QueryParam = cmp.Or(s.QueryParam, "message")
+	}
+	s.Concurrency = cmp.Or(s.Concurrency, defaults.Concurrency)
+	least, most := defaults.Delays(time.Duration(s.Retry.MinDelay), time.Duration(s.Retry.MaxDelay))
+	s.Retry.MinDelay, s.Retry.MaxDelay = Duration(least), Duration(most)
+	if s.Retry.Unavailable == nil {
+		s.Retry.Unavailable = slices.DeleteFunc([]int{401, 429, 503}, func(status int) bool { return slices.Contains(s.Retry.Permanent, status) })
+	}
+	if !s.DeadLetter.Discard {
+		s.DeadLetter.Topic = cmp.Or(s.DeadLetter.Topic, kafka.DeadLetterTopic(name))
+	}
+	s.Commit.Interval = cmp.Or(s.Commit.Interval, Duration(settings.CommitInterval), Duration(defaults.CommitInterval))
+	s.Commit.MaxUncommitted = cmp.Or(s.Commit.MaxUncommitted, defaults.MaxUncommitted)
+	s.DrainTimeout = cmp.Or(s.DrainTimeout, Duration(defaults.DrainTimeout))
+	s.MaxBufferedBytes = cmp.Or(s.MaxBufferedBytes, defaults.MaxBufferedBytes)
+	return s, s.check()
+}
+
+// HasBody reports whether the value goes in the body, not in the query.
+func (s Spec) HasBody() bool {
+	return s.Method == http.MethodPost || s.Method == http.MethodPut || s.Method == http.MethodPatch
+}
+
+// Config is the library's configuration for a resolved subscription.
+func (s Spec) Config(broker Broker, logger *slog.Logger) pushka.Config {
+	cfg := pushka.Config{
+		Brokers: broker.Addresses, Group: s.Group, Start: s.Start, Order: s.Order, Concurrency: int(s.Concurrency),
+		Retry:      pushka.RetryPolicy{Attempts: s.Retry.Attempts, MinDelay: time.Duration(s.Retry.MinDelay), MaxDelay: time.Duration(s.Retry.MaxDelay)},
+		DeadLetter: pushka.DeadLetter{Topic: s.DeadLetter.Topic, Discard: s.DeadLetter.Discard},
+		Commit:     s.Commit.config(), DrainTimeout: time.Duration(s.DrainTimeout), MaxBufferedBytes: int(s.MaxBufferedBytes),
+		Kafka: s.properties(broker.Properties), Logger: logger,
+	}
+	for _, t := range s.Topics {
+		cfg.Select = append(cfg.Select, pushka.Topic{
+			Name: t.Name, Pattern: t.Pattern, Partitions: t.Partitions, Concurrency: int(t.Concurrency), Order: t.Order, Commit: t.Commit.config(),
+		})
+	}
+	return cfg
+}
+
+func (c Commit) config() pushka.Commit {
+	return pushka.Commit{Interval: time.Duration(c.Interval), MaxUncommitted: int(c.MaxUncommitted)}
+}
+
+// properties lays the subscription's over the broker's.
+func (s Spec) properties(broker map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, broker)
+	for name, value := range s.Kafka {
+		all[name] = string(value)
+	}
+	return all
+}

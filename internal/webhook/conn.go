@@ -1,0 +1,99 @@
+package webhook
+
+import (
+	"bufio"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	readBufferBytes = 4 << 10
+	// A body up to this size is copied behind its head, to go in one write. It is
+	// also the most that a connection keeps of its buffer.
+	inlineBodyBytes = 16 << 10
+	// How long to look for an answer that came before the request was all sent.
+	earlyAnswerWait = 50 * time.Millisecond
+)
+
+// conn is a connection that one request uses at a time.
+type conn struct {
+	net.Conn
+	tcp       *net.TCPConn // under any TLS and proxy
+	in        *bufio.Reader
+	out       []byte
+	header    fasthttp.ResponseHeader
+	expires   time.Time
+	idleSince time.Time
+	reset     func() // closes it at once; any goroutine may call it
+}
+
+func newConn(c net.Conn, tcp *net.TCPConn) *conn {
+	return &conn{Conn: c, tcp: tcp, in: bufio.NewReaderSize(c, readBufferBytes), reset: func() { reset(tcp) }}
+}
+
+// reset closes a connection and frees its local port at once. An orderly close
+// holds it for a minute, so a receiver that ends every connection would use them all up.
+func reset(tcp *net.TCPConn) {
+	_ = tcp.SetLinger(0)
+	_ = tcp.Close()
+}
+
+// answer is what came of one request.
+type answer struct {
+	status     int // 0 if err is set
+	retryAfter time.Duration
+	err        error
+	reusable   bool
+	stale      bool // the server seems to have closed the connection before the request
+	refused    bool // the server ended the TLS session, as it does to a client that it does not trust
+}
+
+func (c *conn) exchange(head, body []byte, method string, deadline time.Time) answer {
+	_ = c.SetDeadline(deadline) // if it is closed, the write says so
+	writeErr := c.write(head, body)
+	if writeErr != nil { // a server may answer, and stop reading, before it has the whole body
+		_ = c.SetDeadline(time.Now().Add(earlyAnswerWait))
+	}
+	if _, err := c.in.Peek(1); err != nil {
+		if errors.Is(writeErr, os.ErrDeadlineExceeded) {
+			err = writeErr
+		}
+		op, _ := errors.AsType[*net.OpError](err)
+		return answer{err: err, stale: !errors.Is(err, os.ErrDeadlineExceeded), refused: op != nil && op.Op == "remote error"}
+	}
+	a := c.readAnswer(method, deadline)
+	// Some servers say 408 to an idle connection before they close it.
+	a.stale = a.status == http.StatusRequestTimeout && !a.reusable
+	a.reusable = a.reusable && writeErr == nil && !c.hasBuffered()
+	return a
+}
+
+func (c *conn) write(head, body []byte) (err error) {
+	if len(body) <= inlineBodyBytes {
+		head = append(head, body...)
+		_, err = c.Write(head)
+	} else {
+		_, err = (&net.Buffers{head, body}).WriteTo(c.Conn)
+	}
+	if cap(head) <= 2*inlineBodyBytes {
+		c.out = head
+	}
+	return err
+}
+
+// hasBuffered reports whether the server has sent more than its reply. The next
+// request would take that for its own answer.
+func (c *conn) hasBuffered() bool {
+	if _, secure := c.Conn.(*tls.Conn); secure && c.in.Buffered() == 0 {
+		_ = c.SetReadDeadline(time.Unix(1, 0)) // so that it reads only what TLS has buffered
+		_, err := c.in.Peek(1)
+		return !errors.Is(err, os.ErrDeadlineExceeded)
+	}
+	return c.in.Buffered() > 0
+}

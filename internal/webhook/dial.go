@@ -1,0 +1,127 @@
+package webhook
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/net/proxy"
+
+	"github.com/pushka/pushka/source"
+)
+
+var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+
+// dialer connects to one URL, through the proxy that the environment names for it.
+type dialer struct {
+	target *url.URL
+	proxy  *url.URL // nil for none
+	tls    *tls.Config
+}
+
+func newDialer(address string) (*dialer, error) {
+	target, err := url.Parse(address)
+	if err == nil {
+		target.Host, err = httpguts.PunycodeHostPort(target.Host)
+	}
+	if err != nil {
+		return nil, source.Invalid("url", "has no valid host name")
+	}
+	d := &dialer{target: target, tls: &tls.Config{NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(4)}}
+	if d.proxy, err = httpproxy.FromEnvironment().ProxyFunc()(target); err != nil || d.proxy != nil && defaultPorts[d.proxy.Scheme] == "" {
+		return nil, errors.New("HTTP_PROXY or HTTPS_PROXY is not an http://, https:// or socks5:// URL")
+	}
+	return d, nil
+}
+
+// forwards reports whether requests go to the proxy as they are, not through a tunnel.
+func (d *dialer) forwards() bool {
+	return d.proxy != nil && d.target.Scheme == "http" && strings.HasPrefix(d.proxy.Scheme, "http")
+}
+
+// dial looks the host up anew each time.
+func (d *dialer) dial(ctx context.Context, deadline time.Time) (*conn, error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", hostPort(cmp.Or(d.proxy, d.target)))
+	if err != nil {
+		return nil, err
+	}
+	tcp := raw.(*net.TCPConn)
+	stopWatching := context.AfterFunc(ctx, func() { reset(tcp) })
+	c, err := d.handshake(ctx, tcp)
+	if !stopWatching() {
+		err = fmt.Errorf("handshake with %s: %w", tcp.RemoteAddr(), context.Cause(ctx))
+	}
+	if err != nil {
+		reset(tcp)
+		return nil, err
+	}
+	return newConn(c, tcp), nil
+}
+
+func (d *dialer) handshake(ctx context.Context, c net.Conn) (_ net.Conn, err error) {
+	if d.proxy != nil {
+		if c, err = d.secure(ctx, c, d.proxy); err == nil && !d.forwards() {
+			err = d.tunnel(c)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("proxy %s: %w", d.proxy.Host, err)
+		}
+	}
+	return d.secure(ctx, c, d.target)
+}
+
+func (d *dialer) secure(ctx context.Context, c net.Conn, u *url.URL) (net.Conn, error) {
+	if u.Scheme != "https" {
+		return c, nil
+	}
+	config := d.tls.Clone()
+	config.ServerName = u.Hostname()
+	secured := tls.Client(c, config)
+	return secured, secured.HandshakeContext(ctx)
+}
+
+// tunnel asks the proxy at the other end of c to carry it on to the target.
+func (d *dialer) tunnel(c net.Conn) error {
+	target := hostPort(d.target)
+	if strings.HasPrefix(d.proxy.Scheme, "socks") {
+		socks, err := proxy.FromURL(d.proxy, connected{c})
+		if err == nil {
+			_, err = socks.Dial("tcp", target)
+		}
+		return err
+	}
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
+	if d.proxy.User != nil {
+		req.Header.Set("Proxy-Authorization", basicAuth(d.proxy.User))
+	}
+	if err := req.Write(c); err != nil {
+		return err
+	}
+	resp, err := http.ReadResponse(bufio.NewReader(io.LimitReader(c, maxHeaderBytes)), req) //nolint:bodyclose // the body is the tunnel
+	if err == nil && resp.StatusCode/100 != 2 {
+		err = fmt.Errorf("answered CONNECT with HTTP %d", resp.StatusCode)
+	}
+	return err
+}
+
+// connected is a proxy.Dialer whose connection is already made.
+type connected struct{ conn net.Conn }
+
+func (c connected) Dial(string, string) (net.Conn, error) { return c.conn, nil }
+
+func hostPort(u *url.URL) string {
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+}

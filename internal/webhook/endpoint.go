@@ -1,0 +1,121 @@
+// Package webhook sends records over HTTP/1.1, as an ordinary handler of the
+// library. It writes each request in one call, and leaves parsing to fasthttp.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/subscription"
+)
+
+// Dialect is what a kind of receiver expects of a request, and means by its answer.
+type Dialect interface {
+	// Describe appends the header lines that describe r, Content-Type among them
+	// if there is a body. It returns them, and the body that r has in this dialect.
+	Describe(head []byte, r *pushka.Record) (_, body []byte)
+	// Judge marks a failure with what it costs the record.
+	Judge(f *Failure) error
+}
+
+// Failure is a request that got no 2xx. Its text holds nothing of the URL's
+// path, the request or the reply.
+type Failure struct {
+	Status     int           // 0 if there was no answer
+	RetryAfter time.Duration // 0 if the answer had none
+	Sent       bool          // with no answer: the receiver may have seen the request
+	cause      error
+}
+
+func (f *Failure) Error() string {
+	switch {
+	case f.Status >= 300 && f.Status < 400:
+		return fmt.Sprintf("HTTP %d: redirects are not followed; use the URL that it points to", f.Status)
+	case f.Status != 0 && http.StatusText(f.Status) == "":
+		return fmt.Sprintf("HTTP %d", f.Status)
+	case f.Status != 0:
+		return fmt.Sprintf("HTTP %d %s", f.Status, http.StatusText(f.Status))
+	case !f.Sent:
+		return "no connection: " + f.cause.Error()
+	case errors.Is(f.cause, os.ErrDeadlineExceeded):
+		return "no answer within the time-out"
+	}
+	cause := f.cause
+	if op, ok := errors.AsType[*net.OpError](cause); ok {
+		cause = op.Err // without the local port, so that like failures read alike
+	}
+	return "the connection broke: " + cause.Error()
+}
+
+// Endpoint is one subscription's receiver. It shares nothing with any other, so
+// a receiver that hangs holds up only its own subscription.
+type Endpoint struct {
+	dialect  Dialect
+	template template
+	timeout  time.Duration
+	dialer   *dialer
+	pool     pool
+}
+
+// New returns the endpoint of a resolved subscription, which must be closed. A
+// nil dialect is Pushka's own.
+func New(spec subscription.Spec, dialect Dialect) (*Endpoint, error) {
+	d, err := newDialer(spec.URL)
+	if err != nil {
+		return nil, err
+	}
+	if dialect == nil {
+		dialect = newNative(spec)
+	}
+	return &Endpoint{
+		dialect: dialect, template: newTemplate(spec, d), timeout: time.Duration(spec.Timeout),
+		dialer: d, pool: pool{maxAge: maxConnectionAge},
+	}, nil
+}
+
+// Handle is a pushka.Handler.
+func (e *Endpoint) Handle(ctx context.Context, r *pushka.Record) error {
+	now := time.Now()
+	deadline := now.Add(e.timeout)
+	if c := e.pool.take(now); c != nil {
+		// A server may close an idle connection at any moment, even as a request
+		// is on its way. That is nobody's failure: send it again on a new one.
+		if answer := e.send(ctx, c, r, deadline); !answer.stale || ctx.Err() != nil {
+			return e.judge(answer)
+		}
+	}
+	c, err := e.dialer.dial(ctx, deadline)
+	if err != nil {
+		return e.dialect.Judge(&Failure{cause: err})
+	}
+	c.expires = e.pool.expiry(now)
+	return e.judge(e.send(ctx, c, r, deadline))
+}
+
+func (e *Endpoint) send(ctx context.Context, c *conn, r *pushka.Record, deadline time.Time) answer {
+	stopWatching := context.AfterFunc(ctx, c.reset)
+	head, body := e.template.appendRequest(c.out[:0], r, e.dialect)
+	answer := c.exchange(head, body, e.template.method, deadline)
+	if stopWatching() && answer.reusable && !e.template.closes {
+		e.pool.put(c)
+	} else {
+		c.reset()
+	}
+	return answer
+}
+
+func (e *Endpoint) judge(a answer) error {
+	if a.status >= 200 && a.status < 300 {
+		return nil
+	}
+	return e.dialect.Judge(&Failure{Status: a.status, RetryAfter: a.retryAfter, Sent: !a.refused, cause: a.err})
+}
+
+// Close closes the idle connections, which once Run has returned are all of them.
+func (e *Endpoint) Close() { e.pool.close() }

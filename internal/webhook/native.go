@@ -1,0 +1,146 @@
+package webhook
+
+import (
+	"cmp"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/percent"
+	"github.com/pushka/pushka/internal/subscription"
+)
+
+// maxRetryAfter keeps one wrong header from stopping a subscription for days.
+const maxRetryAfter = 10 * time.Minute
+
+// native is Pushka's own dialect.
+type native struct {
+	retry       subscription.Retry
+	hasBody     bool
+	contentType string // the subscription's
+	userAgent   []byte // a header line, unless the subscription has its own
+	traceNames  []string
+	// validType is the last record's content type that parsed, since most repeat it.
+	validType atomic.Pointer[string]
+}
+
+func newNative(spec subscription.Spec) *native {
+	n := &native{retry: spec.Retry, hasBody: spec.HasBody()}
+	n.contentType, _ = HeaderOf(spec, "Content-Type")
+	if _, given := HeaderOf(spec, "User-Agent"); !given {
+		n.userAgent = AppendHeader(nil, "User-Agent", "Pushka")
+	}
+	for _, name := range []string{"traceparent", "tracestate", "baggage"} {
+		if _, given := HeaderOf(spec, name); !given {
+			n.traceNames = append(n.traceNames, name)
+		}
+	}
+	return n
+}
+
+func (n *native) Describe(head []byte, r *pushka.Record) (_, body []byte) {
+	head = append(head, n.userAgent...)
+	head = append(r.AppendID(append(head, "Pushka-Id: "...)), "\r\n"...)
+	head = AppendEscaped(head, "Pushka-Topic", r.Topic)
+	head = AppendNumber(head, "Pushka-Partition", int64(r.Partition))
+	head = AppendNumber(head, "Pushka-Offset", r.Offset)
+	head = AppendNumber(head, "Pushka-Timestamp", r.Timestamp.UnixMilli())
+	head = AppendNumber(head, "Pushka-Attempt", int64(r.Attempt))
+	if r.Key != nil {
+		head = AppendEscaped(head, "Pushka-Key", r.Key)
+	}
+	head = AppendTombstone(head, r)
+
+	contentType := n.contentType
+	for _, h := range r.Headers {
+		head = percent.AppendName(append(head, "Pushka-Header-"...), h.Key)
+		head = AppendEscaped(head, "", h.Value)
+		for _, name := range n.traceNames {
+			if strings.EqualFold(h.Key, name) && isPrintable(h.Value) {
+				head = AppendHeader(head, name, h.Value)
+			}
+		}
+		if n.contentType == "" && strings.EqualFold(h.Key, "content-type") {
+			contentType = cmp.Or(n.validContentType(h.Value), contentType)
+		}
+	}
+	if slices.ContainsFunc(r.Headers, needsListing) {
+		head = appendListing(head, r.Headers)
+	}
+	if n.hasBody {
+		head = AppendHeader(head, "Content-Type", cmp.Or(contentType, "application/octet-stream"))
+	}
+	return head, r.Value
+}
+
+// AppendEscaped appends a header line whose value may be any bytes.
+func AppendEscaped[T string | []byte](head []byte, name string, value T) []byte {
+	head = append(append(head, name...), ": "...)
+	return append(percent.AppendValue(head, value), "\r\n"...)
+}
+
+// AppendTombstone appends the header that tells a null value from an empty one.
+func AppendTombstone(head []byte, r *pushka.Record) []byte {
+	if r.Value != nil {
+		return head
+	}
+	return AppendHeader(head, "Pushka-Tombstone", "true")
+}
+
+// needsListing reports whether a header has what its own line cannot carry:
+// servers change the case of names, and an empty value looks like a null one.
+func needsListing(h pushka.Header) bool {
+	return h.Value == nil || strings.ContainsFunc(h.Key, func(c rune) bool { return 'A' <= c && c <= 'Z' })
+}
+
+func appendListing(head []byte, headers []pushka.Header) []byte {
+	head = append(head, "Pushka-Headers: "...)
+	for i, h := range headers {
+		if i > 0 {
+			head = append(head, ',')
+		}
+		if head = percent.AppendName(head, h.Key); h.Value == nil {
+			head = append(head, ";null"...)
+		}
+	}
+	return append(head, "\r\n"...)
+}
+
+func (n *native) validContentType(value []byte) string {
+	if known := n.validType.Load(); known != nil && *known == string(value) {
+		return *known
+	}
+	text := string(value)
+	if mediaType, _, err := mime.ParseMediaType(text); err != nil || !strings.Contains(mediaType, "/") || !isPrintable(value) {
+		return ""
+	}
+	n.validType.Store(&text)
+	return text
+}
+
+func isPrintable(value []byte) bool {
+	return len(value) > 0 && !slices.ContainsFunc(value, func(c byte) bool { return c < ' ' || c > '~' })
+}
+
+// Judge is the table of promise 5.
+func (n *native) Judge(f *Failure) error {
+	var err error = f
+	if f.RetryAfter > 0 {
+		err = pushka.RetryAfter(f, min(f.RetryAfter, maxRetryAfter))
+	}
+	switch {
+	case slices.Contains(n.retry.Permanent, f.Status):
+		return pushka.Permanent(f)
+	case slices.Contains(n.retry.Unavailable, f.Status) && (f.Status == http.StatusTooManyRequests || f.Status == http.StatusServiceUnavailable):
+		return pushka.Unavailable(err) // whose Retry-After holds back every record
+	case slices.Contains(n.retry.Unavailable, f.Status), f.Status == 0 && !f.Sent:
+		return pushka.Unavailable(f)
+	case slices.Contains([]int{0, http.StatusForbidden, http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout}, f.Status):
+		return pushka.Ambiguous(err)
+	}
+	return err
+}

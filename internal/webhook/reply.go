@@ -1,0 +1,138 @@
+package webhook
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	maxHeaderBytes = 64 << 10
+	maxBodyBytes   = 64 << 10
+	maxInterim     = 16 // 1xx replies before the final one
+	// The body only matters for keeping the connection, which is not worth a long wait.
+	bodyWait = time.Second
+)
+
+// These stand in for fasthttp's errors, which quote the reply.
+var (
+	errNotHTTP  = errors.New("the reply is not HTTP/1.x")
+	errCutOff   = errors.New("the reply ended before its headers did")
+	errInterims = errors.New("the reply is one 1xx after another")
+)
+
+// readAnswer reads up to the end of the final reply. Its status decides, even
+// if the rest is too long or malformed; that only costs the connection.
+func (c *conn) readAnswer(method string, deadline time.Time) answer {
+	for range maxInterim {
+		status, err := c.peekStatus()
+		if err != nil {
+			return answer{err: err}
+		}
+		final := status >= http.StatusOK || status == http.StatusSwitchingProtocols
+		switch err := c.readHeader(); {
+		case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, errCutOff):
+			return answer{err: err}
+		case err != nil && final:
+			return answer{status: status}
+		case err != nil:
+			return answer{err: errNotHTTP}
+		case final:
+			a := answer{status: status}
+			if status >= http.StatusMultipleChoices {
+				a.retryAfter = retryAfter(string(c.header.Peek("Retry-After")))
+			}
+			a.reusable = status >= http.StatusOK && c.skipBody(method, status, deadline) && !c.header.ConnectionClose()
+			return a
+		}
+	}
+	return answer{err: errInterims}
+}
+
+// peekStatus reads the code from "HTTP/1.1 200 ". It is needed even where
+// fasthttp cannot parse the rest, and fasthttp reports a status of 000 as 200.
+func (c *conn) peekStatus() (int, error) {
+	line, err := c.in.Peek(len("HTTP/1.1 200 "))
+	if err != nil {
+		return 0, cutOff(err)
+	}
+	status, err := fasthttp.ParseUint(line[9:12])
+	if err != nil || status < 100 || !bytes.HasPrefix(line, []byte("HTTP/1.")) || line[8] != ' ' || line[12] > ' ' {
+		return 0, errNotHTTP
+	}
+	return status, nil
+}
+
+func (c *conn) readHeader() error {
+	err := c.header.Read(c.in)
+	if _, small := errors.AsType[*fasthttp.ErrSmallBuffer](err); small && c.in.Size() < maxHeaderBytes {
+		read, _ := c.in.Peek(c.in.Buffered())
+		c.in = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(read), c.Conn), maxHeaderBytes)
+		return c.readHeader()
+	}
+	if err != nil && (errors.Is(err, io.EOF) || errors.Is(err, fasthttp.ErrTimeout) || isNetworkError(err)) {
+		return cutOff(err)
+	}
+	return err
+}
+
+func isNetworkError(err error) bool {
+	_, ok := errors.AsType[interface {
+		error
+		Timeout() bool
+	}](err)
+	return ok || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+func cutOff(err error) error {
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, fasthttp.ErrTimeout) {
+		return os.ErrDeadlineExceeded
+	}
+	return errCutOff
+}
+
+// skipBody reports whether it reached the body's end. It reads even one that
+// ends with the connection, so that the server does not meet a reset as it writes.
+func (c *conn) skipBody(method string, status int, deadline time.Time) bool {
+	const chunked = -1
+	length := c.header.ContentLength()
+	switch {
+	case method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified:
+		return method == http.MethodHead || length <= 0 && length != chunked // else a body may follow after all
+	case length > maxBodyBytes:
+		return false
+	case length < 0 || length > c.in.Buffered():
+		if soon := time.Now().Add(bodyWait); soon.Before(deadline) {
+			_ = c.SetReadDeadline(soon)
+		}
+	}
+	switch {
+	case length >= 0:
+		_, err := c.in.Discard(length)
+		return err == nil
+	case length == chunked:
+		_, err := io.CopyN(io.Discard, httputil.NewChunkedReader(c.in), maxBodyBytes+1)
+		return errors.Is(err, io.EOF) && c.header.ReadTrailer(c.in) == nil
+	}
+	_, _ = c.in.Discard(maxBodyBytes)
+	return false
+}
+
+// retryAfter reads seconds or a date. Anything else, or the past, is 0.
+func retryAfter(value string) time.Duration {
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return max(time.Until(date), 0)
+	}
+	return 0
+}
