@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"time"
+)
+
+const (
+	standardTopic = "standard"
+	inFlight      = 128
+	slots         = 1000
+	goWarmUp      = 2 * time.Second
+	javaWarmUp    = 20 * time.Second
+)
+
+// http is the standard workload: one request for each record, to nginx.
+func (h *harness) http(ctx context.Context) error {
+	nginx, err := h.startNginx(ctx)
+	if err != nil {
+		return err
+	}
+	defer nginx.stop()
+	fmt.Printf("\nOne request a record, %d in flight\n", inFlight)
+	results, err := h.compare(ctx, "records/s", nginx.requests,
+		h.service("Pushka", standardTopic, nginx.url, inFlight),
+		h.peer(standardTopic, nginx.url),
+		contender{name: "franz-go and net/http", warmUp: goWarmUp, command: h.self("baseline", standardTopic, nginx.url)},
+		contender{name: "wrk, with no Kafka", warmUp: goWarmUp, command: []string{"wrk", "-t1", fmt.Sprint("-c", inFlight), "-d60s", "-s", nginx.wrkScript, nginx.url}},
+	)
+	if err != nil {
+		return err
+	}
+	pushka, peer, baseline := results[0], results[1], results[2]
+	h.atLeast("Pushka to Parallel Consumer", pushka.rate/peer.rate, 3)
+	h.atLeast("Pushka to the baseline", pushka.rate/baseline.rate, 1.6)
+	h.target("Pushka's peak memory, MB", pushka.peakMB, pushka.peakMB < 100, "under 100")
+	h.atLeast("Pushka's commits to its requests", pushka.committed/pushka.rate, 0.9)
+	h.atLeast("Parallel Consumer to the baseline (its set-up)", peer.rate/baseline.rate, 0.4)
+	return nil
+}
+
+// slots measures how well slow answers are overlapped.
+func (h *harness) slots(ctx context.Context) error {
+	const topic = "slots"
+	if err := h.fill(ctx, topic, 3, 1_000_000); err != nil {
+		return err
+	}
+	receiver := startSlowReceiver()
+	defer receiver.Close()
+	fmt.Printf("\n%d slots on 3 partitions; answers take 100 ms, and 1 in 100 takes 2 s\n", slots)
+	pushka := h.service("Pushka", topic, receiver.URL+"/", slots)
+	pushka.warmUp = 5 * time.Second
+	results, err := h.compare(ctx, "slots busy", receiver.busySeconds, pushka, h.peer(topic, receiver.URL+"/"))
+	if err != nil {
+		return err
+	}
+	h.atLeast("Pushka's slots busy, %", 100*results[0].rate/slots, 95)
+	return nil
+}
+
+// library measures the engine alone, with handlers that do next to nothing.
+func (h *harness) library(ctx context.Context) error {
+	fmt.Println("\nIn process, with key order and commits")
+	own := func(name, mode string) contender {
+		return contender{name: name, warmUp: 500 * time.Millisecond, window: h.window / 4, group: mode, command: h.self(mode, standardTopic)}
+	}
+	results, err := h.compare(ctx, "records/s", nil,
+		own("Pushka, empty handler", "handler"), h.peer(standardTopic),
+		own("Pushka, JSON handler", "json"), own("Pushka, listener", "listener"))
+	if err != nil {
+		return err
+	}
+	h.atLeast("Pushka's handler to Parallel Consumer", results[0].rate/results[1].rate, 5)
+	return nil
+}
+
+// service is "pushka serve" with one subscription, all else left at its default.
+func (h *harness) service(name, topic, url string, concurrency int) contender {
+	address := freeAddress()
+	return contender{
+		name: name, warmUp: goWarmUp, group: topic,
+		command: []string{filepath.Join(h.work, "pushka"), "serve", "--brokers", h.broker, "--listen", address, "--data", filepath.Join(h.work, topic)},
+		setUp: func(ctx context.Context) error {
+			return put(ctx, "http://"+address+"/v1/subscriptions/"+topic,
+				fmt.Sprintf(`{"topics": [%q], "url": %q, "start": "earliest", "concurrency": %d}`, topic, url, concurrency))
+		},
+	}
+}
+
+func (h *harness) peer(topic string, url ...string) contender {
+	group := fmt.Sprint("peer-", topic, len(url))
+	return contender{name: "Parallel Consumer", warmUp: javaWarmUp, group: group, command: append([]string{
+		h.java, "-XX:+UseSerialGC", "-Xms2g", "-Xmx2g", "-Xmn1500m", "-cp", h.classpath, "Peer", h.broker, topic, group,
+	}, url...)}
+}
+
+func (h *harness) self(mode string, args ...string) []string {
+	return append([]string{filepath.Join(h.work, "bench"), mode, h.broker}, args...)
+}
