@@ -26,7 +26,7 @@ type Config struct {
 }
 
 // Item is an unfinished record. It queues behind another of its lane, is ready,
-// runs, or waits for a retry.
+// runs, waits for a retry, or is due for one.
 type Item[T any] struct {
 	Value T
 	// Trouble is nil until the item fails.
@@ -40,6 +40,7 @@ type Item[T any] struct {
 	successes uint64 // Flow.successes when it was last taken
 	slot      int32  // its index in stream.running, or notRunning
 	spent     int32
+	kind      kind // what it was when it was last taken
 	abandoned bool
 }
 
@@ -64,10 +65,11 @@ func (it *Item[T]) Abandoned() bool { return it.abandoned }
 // Flow schedules the items of all of a subscription's streams.
 type Flow[T any] struct {
 	cfg       Config
-	turns     turns[T]  // streams that may have an item to send
-	waiting   heapOf[T] // failed items, soonest due first
+	turns     turns[T]
+	share     share
+	waiting   heapOf[T] // failed items that are not due yet, the soonest first
 	running   int
-	ready     int
+	ready     int // untried items that wait only for a slot
 	successes uint64
 	pace      pace
 }
@@ -78,26 +80,47 @@ func New[T any](cfg Config) *Flow[T] {
 }
 
 // Take starts the next item and returns it, or nil if none may start. Streams
-// take turns, and within one the lowest ready rank goes first, which keeps the
-// unfinished part of a stream short.
+// take turns. Within one, retries go in the order that they fell due, and untried
+// items by rank, which keeps the unfinished part of a stream short.
 func (f *Flow[T]) Take(now Time) *Item[T] {
 	if f.running >= f.cfg.Concurrency || !f.pace.allows(now, f.running) {
 		return nil
 	}
+	for f.waiting.Len() > 0 && f.waiting.items[0].Trouble.Due <= now {
+		f.promote()
+	}
 	if f.pace.probing {
 		return f.takeProbe(now)
 	}
-	for f.promoteDue(now) {
+	if f.share.favoursRetry(f.cfg.Concurrency) {
+		if it := f.takeRetry(now); it != nil {
+			return it
+		}
 	}
-	return f.takeReady(now, false)
+	if it := f.takeUntried(now, false); it != nil {
+		return it
+	}
+	return f.takeRetry(now)
 }
 
-func (f *Flow[T]) takeReady(now Time, newest bool) *Item[T] {
-	for s := f.turns.pop(); s != nil; s = f.turns.pop() {
-		if s.maySend() {
-			it := s.popReady(newest)
-			s.start(it, now)
-			return it
+func (f *Flow[T]) takeUntried(now Time, newest bool) *Item[T] {
+	for s := f.turns.pop(untried); s != nil; s = f.turns.pop(untried) {
+		if s.maySendUntried() {
+			f.ready--
+			return s.start(s.ready.pop(newest && !s.Full() && !s.draining), untried, now)
+		}
+	}
+	return nil
+}
+
+// takeRetry leaves an eighth of the slots free for records that are yet to come.
+func (f *Flow[T]) takeRetry(now Time) *Item[T] {
+	if slots := f.cfg.Concurrency; f.share.retrying >= max(slots-(slots+7)/8, 1) {
+		return nil
+	}
+	for s := f.turns.pop(retry); s != nil; s = f.turns.pop(retry) {
+		if it := s.popRetry(); it != nil {
+			return s.start(it, retry, now)
 		}
 	}
 	return nil
@@ -144,7 +167,7 @@ func (f *Flow[T]) Return(it *Item[T]) {
 // NextWake is when Take may next succeed through the passing of time alone.
 func (f *Flow[T]) NextWake(now Time) Time {
 	switch {
-	case f.pace.paused || f.running >= f.cfg.Concurrency || f.ready+f.waiting.Len() == 0:
+	case f.pace.paused || f.running >= f.cfg.Concurrency || f.waiting.Len() == 0 && f.turns[untried].first == nil && f.turns[retry].first == nil:
 		return Never
 	case now < f.pace.heldUntil:
 		return f.pace.heldUntil

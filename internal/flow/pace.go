@@ -59,9 +59,12 @@ func (p *pace) succeeded(now Time) (recovered bool) {
 // records does not hide the good ones behind it. Then come the failed ones: in
 // the order that they are due, and ahead of time if the line has gone quiet.
 func (f *Flow[T]) takeProbe(now Time) *Item[T] {
-	it := f.takeReady(now, f.pace.probes%2 == 1)
-	for it == nil && (f.promoteDue(now) || f.promoteEarly(now)) {
-		it = f.takeReady(now, false)
+	it := f.takeUntried(now, f.pace.probes%2 == 1)
+	if it == nil {
+		it = f.takeRetry(now)
+	}
+	for it == nil && f.promoteEarly(now) {
+		it = f.takeRetry(now)
 	}
 	if it != nil {
 		f.pace.lastProbe = now

@@ -76,33 +76,68 @@ func (q *readyQueue[T]) pop(newest bool) *Item[T] {
 	return it
 }
 
-// remove takes an item out if it is there, and returns how many it took.
-func (q *readyQueue[T]) remove(it *Item[T]) int {
-	before, match := q.len(), func(other *Item[T]) bool { return other == it }
-	q.inOrder = slices.DeleteFunc(q.inOrder, match)
-	q.late.remove(match)
-	return before - q.len()
+// kind tells the two queues of a stream apart.
+type kind uint8
+
+const (
+	untried kind = iota
+	retry
+	kinds
+)
+
+// turns holds, for each kind, the streams that may have such an item to send.
+type turns[T any] [kinds]struct{ first, last *Stream[T] }
+
+// turn is a stream's place in one of those queues.
+type turn[T any] struct {
+	next   *Stream[T]
+	queued bool
 }
 
-// turns is a queue in which each stream with ready items stands at most once.
-type turns[T any] struct{ first, last *Stream[T] }
+// offer queues a stream for the kinds that it has items of, unless it is there.
+func (t *turns[T]) offer(s *Stream[T]) {
+	if s.ready.len() > 0 {
+		t.push(untried, s)
+	}
+	if len(s.due) > 0 {
+		t.push(retry, s)
+	}
+}
 
-func (t *turns[T]) push(s *Stream[T]) {
-	if s.hasTurn || s.ready.len() == 0 {
+func (t *turns[T]) push(k kind, s *Stream[T]) {
+	if s.turns[k].queued {
 		return
 	}
-	if t.first == nil {
-		t.first = s
+	if t[k].first == nil {
+		t[k].first = s
 	} else {
-		t.last.nextTurn = s
+		t[k].last.turns[k].next = s
 	}
-	t.last, s.hasTurn = s, true
+	t[k].last, s.turns[k].queued = s, true
 }
 
-func (t *turns[T]) pop() *Stream[T] {
-	s := t.first
+func (t *turns[T]) pop(k kind) *Stream[T] {
+	s := t[k].first
 	if s != nil {
-		t.first, s.nextTurn, s.hasTurn = s.nextTurn, nil, false
+		t[k].first, s.turns[k] = s.turns[k].next, turn[T]{}
 	}
 	return s
 }
+
+// share keeps retries from crowding out untried items. Stuck records that time
+// out would otherwise come to hold every slot.
+type share struct {
+	retrying  int // retries in flight
+	lastRetry bool
+}
+
+// favoursRetry reports whether a retry should go before an untried item: at
+// most every other time, and in at most half of the slots.
+func (s share) favoursRetry(slots int) bool { return !s.lastRetry && 2*s.retrying < slots }
+
+func (s *share) started(k kind) {
+	s.lastRetry = k == retry
+	s.retrying += int(k)
+}
+
+func (s *share) stopped(k kind) { s.retrying -= int(k) }

@@ -3,6 +3,7 @@ package flow
 import (
 	"container/heap"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -99,9 +100,10 @@ func (f *Flow[T]) Doom(it *Item[T], now Time) (started bool) {
 	if it.Running() {
 		return false
 	}
-	f.waiting.remove(func(other *Item[T]) bool { return other == it })
-	f.ready -= it.stream.ready.remove(it)
-	it.stream.start(it, now)
+	isIt := func(other *Item[T]) bool { return other == it }
+	f.waiting.remove(isIt)
+	it.stream.due = slices.DeleteFunc(it.stream.due, isIt)
+	it.stream.start(it, retry, now)
 	return true
 }
 
@@ -139,19 +141,9 @@ func (f *Flow[T]) wait(it *Item[T], now Time, delay time.Duration) {
 	heap.Push(&f.waiting, it)
 }
 
-// promoteDue readies the item that is due soonest, if its time has come.
-func (f *Flow[T]) promoteDue(now Time) bool {
-	if f.waiting.Len() == 0 || f.waiting.items[0].Trouble.Due > now {
-		return false
-	}
-	f.promote()
-	return true
-}
-
-// promote readies the item that is due soonest. A draining stream retries
-// nothing: the item stays unfinished, for the next owner.
+// promote makes the first waiting item due.
 func (f *Flow[T]) promote() {
-	if it := heap.Pop(&f.waiting).(*Item[T]); !it.stream.draining {
-		it.stream.pushReady(it)
-	}
+	it := heap.Pop(&f.waiting).(*Item[T])
+	it.stream.due = append(it.stream.due, it)
+	f.turns.offer(it.stream)
 }

@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"cmp"
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/pushka/pushka/source"
 )
@@ -12,11 +14,12 @@ import (
 type Stream[T any] struct {
 	flow     *Flow[T]
 	lanes    map[source.Lane]*Item[T] // each lane's last item
-	ready    readyQueue[T]
+	ready    readyQueue[T]            // untried
+	due      []*Item[T]               // retries
 	running  []*Item[T]
 	troubled map[*Item[T]]struct{}
-	nextTurn *Stream[T]
-	hasTurn  bool
+	turns    [kinds]turn[T]
+	share    share
 	ownership
 }
 
@@ -68,7 +71,7 @@ func (s *Stream[T]) Saved(r source.Receipt) {
 			s.oldestTaken = s.oldestTaken || it.rank == r.Oldest && !it.abandoned
 		}
 	}
-	s.flow.turns.push(s)
+	s.flow.turns.offer(s)
 }
 
 // Uncommitted is how many items a crash would repeat.
@@ -92,11 +95,8 @@ func (s *Stream[T]) Overflowing() bool { return s.left > 0 }
 // Settled reports whether a save has been made since the last item finished.
 func (s *Stream[T]) Settled() bool { return s.unsaved == s.left }
 
-// Ready is how many items wait only for a slot.
+// Ready is how many untried items wait only for a slot.
 func (s *Stream[T]) Ready() int { return s.ready.len() }
-
-// Troubled yields the unfinished items that have failed, in no order.
-func (s *Stream[T]) Troubled() iter.Seq[*Item[T]] { return maps.Keys(s.troubled) }
 
 // Stuck yields the items that have failed, or have run since before the given time.
 func (s *Stream[T]) Stuck(before Time) iter.Seq[*Item[T]] {
@@ -106,7 +106,7 @@ func (s *Stream[T]) Stuck(before Time) iter.Seq[*Item[T]] {
 				return
 			}
 		}
-		s.Troubled()(yield)
+		maps.Keys(s.troubled)(yield)
 	}
 }
 
@@ -140,7 +140,7 @@ func (s *Stream[T]) Draining() bool { return s.draining }
 
 // Drained reports whether a draining stream has saved all that it can.
 func (s *Stream[T]) Drained(now Time) bool {
-	return s.active == 0 && s.Settled() && (!s.maySend() || s.flow.pace.restrained(now))
+	return s.active == 0 && s.Settled() && (!s.maySendUntried() || s.flow.pace.restrained(now))
 }
 
 // Drop ends the ownership. It abandons the running items and forgets the rest.
@@ -148,6 +148,7 @@ func (s *Stream[T]) Drop() {
 	s.flow.ready -= s.ready.len()
 	s.flow.waiting.remove(func(it *Item[T]) bool { return it.stream == s })
 	s.ready, s.lanes, s.ownership = newReadyQueue[T](), map[source.Lane]*Item[T]{}, ownership{draining: true}
+	s.due = nil
 	clear(s.troubled)
 	for _, it := range s.running {
 		it.abandoned, it.behind = true, nil
@@ -160,36 +161,49 @@ func (s *Stream[T]) Drop() {
 // Idle reports whether nothing of the stream runs, abandoned or not.
 func (s *Stream[T]) Idle() bool { return len(s.running) == 0 }
 
-func (s *Stream[T]) maySend() bool {
+func (s *Stream[T]) busy() bool { return s.Concurrency > 0 && s.active >= s.Concurrency }
+
+func (s *Stream[T]) maySendUntried() bool {
 	next := s.ready.lowest()
-	switch {
-	case next == nil, s.Concurrency > 0 && s.active >= s.Concurrency:
-		return false
-	case s.draining && (s.left == 0 || next.rank > s.highest):
+	if next == nil || s.busy() || s.draining && (s.left == 0 || next.rank > s.highest) {
 		return false
 	}
 	return !s.Full() || next.rank == s.Oldest
 }
 
+// popRetry returns nil if none may go. A draining stream leaves them to the next owner.
+func (s *Stream[T]) popRetry() (it *Item[T]) {
+	slots := min(cmp.Or(s.Concurrency, s.MaxUncommitted), s.MaxUncommitted)
+	switch {
+	case len(s.due) == 0 || s.busy() || s.draining:
+	case s.Full():
+		if i := slices.IndexFunc(s.due, func(it *Item[T]) bool { return it.rank == s.Oldest }); i >= 0 {
+			it = s.due[i]
+			s.due = slices.Delete(s.due, i, i+1)
+		}
+	case s.share.favoursRetry(slots) || !s.maySendUntried():
+		it, s.due[0], s.due = s.due[0], nil, s.due[1:]
+	}
+	return it
+}
+
 func (s *Stream[T]) pushReady(it *Item[T]) {
 	s.ready.push(it)
 	s.flow.ready++
-	s.flow.turns.push(s)
+	s.flow.turns.offer(s)
 }
 
-func (s *Stream[T]) popReady(newest bool) *Item[T] {
-	s.flow.ready--
-	return s.ready.pop(newest && !s.Full() && !s.draining)
-}
-
-func (s *Stream[T]) start(it *Item[T], now Time) {
-	it.started, it.successes, it.slot = now, s.flow.successes, int32(len(s.running))
+func (s *Stream[T]) start(it *Item[T], k kind, now Time) *Item[T] {
+	it.kind, it.started, it.successes, it.slot = k, now, s.flow.successes, int32(len(s.running))
+	s.share.started(k)
+	s.flow.share.started(k)
 	s.running = append(s.running, it)
 	s.active++
 	s.highest = max(s.highest, it.rank)
 	s.oldestTaken = s.oldestTaken || it.rank == s.Oldest
 	s.flow.running++
-	s.flow.turns.push(s)
+	s.flow.turns.offer(s)
+	return it
 }
 
 // stop frees a running item's slot.
@@ -202,8 +216,10 @@ func (s *Stream[T]) stop(it *Item[T]) {
 	if !it.abandoned {
 		s.active--
 	}
+	s.share.stopped(it.kind)
+	s.flow.share.stopped(it.kind)
 	s.flow.running--
-	s.flow.turns.push(s)
+	s.flow.turns.offer(s)
 }
 
 // withdraw frees the slot and the place of an item that stays unfinished.

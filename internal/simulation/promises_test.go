@@ -1,0 +1,95 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/source"
+)
+
+// redelivered is what a new owner would deliver from the commit, with the attempts it would know of.
+func (w *world) redelivered(p *partition) map[*record]int {
+	again := map[*record]int{}
+	scan := w.restore(p).Scan(p.offset)
+	for _, r := range p.records {
+		if r.offset >= p.offset {
+			if spent, deliver := scan.Record(r.offset, 0, r.lane); deliver {
+				again[r] = spent
+			}
+		}
+	}
+	return again
+}
+
+// checkCommit is promise 1.
+func (w *world) checkCommit(p *partition) {
+	again := w.redelivered(p)
+	for _, r := range p.records {
+		_, comesAgain := again[r]
+		check(r.finished || r.offset >= p.offset, "promise 1: the commit at %d passes unfinished offset %d", p.offset, r.offset)
+		check(r.finished || comesAgain, "promise 1: the ack map passes offset %d off as finished", r.offset)
+	}
+}
+
+// checkStart is promises 2 and 5, and the limits.
+func (w *world) checkStart(it *item) {
+	r := it.Value
+	check(r.previous == nil || r.previous.finished, "promise 2: offset %d is sent before the one before it is finished", r.offset)
+	inPartition := 0
+	for _, other := range w.running {
+		check(!w.ordered(other.Value, r), "promise 2: offsets %d and %d of one key are in flight together", other.Rank(), r.offset)
+		if other.Value.partition == r.partition && !other.Abandoned() {
+			inPartition++
+		}
+	}
+	check(len(w.running) < w.config.Concurrency, "the concurrency is exceeded")
+	check(w.perPartition == 0 || inPartition < w.perPartition, "a partition's concurrency is exceeded")
+	check(w.now >= w.heldUntil, "promise 5: offset %d is sent during a Retry-After", r.offset)
+	check(w.streak < 10 || w.now-w.lastStart >= 100*time.Millisecond, "promise 5: probes come faster than 10 a second")
+}
+
+// checkRepeats is promise 3.
+func (w *world) checkRepeats(p *partition, most int) {
+	repeats := 0
+	for r := range w.redelivered(p) {
+		if p.exposed[r] {
+			repeats++
+		}
+	}
+	check(repeats <= most, "promise 3: %d records would be repeated, not at most %d", repeats, most)
+}
+
+func (w *world) checkAttemptsKept(p *partition) {
+	again := w.redelivered(p)
+	for r, spent := range p.spent {
+		check(again[r] == spent, "promise 3: offset %d has spent %d attempts, and its commit says %d", r.offset, spent, again[r])
+	}
+}
+
+// promise4Applies if the stuck records fit the map, there is a place beside the
+// one kept for the oldest, and those that cannot be parked fit the memory.
+func (w *world) promise4Applies() bool {
+	return w.room == ackmap.MaxRoom && w.maxUncommitted > 1 && (w.order == ackmap.ByKey || w.order == ackmap.Unordered && w.memory >= 1000)
+}
+
+func (w *world) healthyKeysDone() bool {
+	for _, p := range w.partitions {
+		for _, r := range p.records {
+			if r.finished {
+				continue
+			}
+			sharesStuckLane := func(other *record) bool {
+				return w.stuckKeys[other.key] && (other == r || other.lane == r.lane && r.lane != source.NoLane)
+			}
+			if !slices.ContainsFunc(p.records, sharesStuckLane) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (w *world) allCommitted() bool {
+	return !slices.ContainsFunc(w.partitions, func(p *partition) bool { return p.offset < p.end })
+}
