@@ -44,7 +44,8 @@ func NewCluster(brokers []string, properties map[string]string, extra []kgo.Opt)
 			return Cluster{}, source.Invalid(field, "%q is not host:port, as in localhost:9092", address[strings.LastIndex(address, "@")+1:])
 		}
 	}
-	return Cluster{addresses, settings, extra}, nil
+	extra, err = settings.Layer(addresses, extra)
+	return Cluster{addresses, settings, extra}, err
 }
 
 // Monitor tells whether a cluster answers.

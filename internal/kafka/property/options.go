@@ -1,8 +1,6 @@
 package property
 
 import (
-	"context"
-	"errors"
 	"net"
 	"time"
 
@@ -28,29 +26,11 @@ func (s *Settings) Options() []kgo.Opt {
 		kgo.FetchMinBytes(s.FetchMinBytes),
 		kgo.FetchMaxWait(max(s.FetchMaxWait, 10*time.Millisecond)),
 	}
-	// A dialer of our own rules out kgo.DialTLSConfig, which users may pass in.
-	if s.ReceiveBuffer > 0 || s.SendBuffer > 0 {
-		opts = append(opts, kgo.Dialer(s.dial))
+	if s.needsDialer() {
+		opts = append(opts, kgo.Dialer(s.dialer(new(net.Dialer).DialContext)))
+	}
+	if s.security.login != nil {
+		opts = append(opts, kgo.SASL(s.security.login))
 	}
 	return opts
-}
-
-func (s *Settings) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.DialTimeout)
-	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	tcp := conn.(*net.TCPConn)
-	if s.ReceiveBuffer > 0 {
-		err = tcp.SetReadBuffer(int(s.ReceiveBuffer))
-	}
-	if s.SendBuffer > 0 {
-		err = errors.Join(err, tcp.SetWriteBuffer(int(s.SendBuffer)))
-	}
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return conn, nil
 }

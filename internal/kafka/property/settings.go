@@ -26,10 +26,12 @@ type Settings struct {
 	RequestTimeout time.Duration
 	IdleTimeout    time.Duration
 	DialTimeout    time.Duration
+	security       security
 
 	InstanceID         string
 	ServerSideAssignor bool
 	Assignors          []kgo.GroupBalancer
+	remoteAssignor     []kgo.GroupBalancer
 	SessionTimeout     time.Duration
 	HeartbeatInterval  time.Duration
 	RebalanceTimeout   time.Duration
@@ -71,13 +73,19 @@ func (s *Settings) reconcile() error {
 	if s.HeartbeatInterval >= s.SessionTimeout {
 		return source.Invalid(Field("heartbeat.interval.ms"), "must be below session.timeout.ms (%d)", s.SessionTimeout.Milliseconds())
 	}
+	if s.remoteAssignor != nil {
+		if !s.ServerSideAssignor {
+			return source.Invalid(Field("group.remote.assignor"), "needs group.protocol=consumer")
+		}
+		s.Assignors = s.remoteAssignor
+	}
 	if name := s.Assignors[0].ProtocolName(); s.ServerSideAssignor && name == "roundrobin" {
 		return source.Invalid(Field("partition.assignment.strategy"), "group.protocol=consumer has no %s assignor; use range or sticky", name)
 	}
 	if !s.autoCommit { // as in Java, the interval then has no say
 		s.CommitInterval = 0
 	}
-	return nil
+	return s.security.reconcile()
 }
 
 func (s *Settings) setAssignors(value string) error {
@@ -106,7 +114,7 @@ func (s *Settings) setAssignors(value string) error {
 // setRemoteAssignor relies on franz-go asking the broker for the assignor that
 // matches its first balancer.
 func (s *Settings) setRemoteAssignor(value string) error {
-	return oneOf(&s.Assignors, map[string][]kgo.GroupBalancer{
+	return oneOf(&s.remoteAssignor, map[string][]kgo.GroupBalancer{
 		"uniform": {kgo.CooperativeStickyBalancer()},
 		"range":   {kgo.RangeBalancer()},
 	})(value)

@@ -4,6 +4,7 @@
 package property
 
 import (
+	"crypto/tls"
 	"maps"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func table(s *Settings) map[string]row {
 
 		"group.instance.id":             {tuning, text(&s.InstanceID)},
 		"group.protocol":                {tuning, oneOf(&s.ServerSideAssignor, map[string]bool{"classic": false, "consumer": true})},
-		"group.remote.assignor":         {tuning, s.setRemoteAssignor},
+		"group.remote.assignor":         {tuning, optional(s.setRemoteAssignor)},
 		"partition.assignment.strategy": {tuning, s.setAssignors},
 		"session.timeout.ms":            {tuning, millis(&s.SessionTimeout, 100)},
 		"heartbeat.interval.ms":         {tuning, millis(&s.HeartbeatInterval, 10)},
@@ -63,6 +64,8 @@ func table(s *Settings) map[string]row {
 		"allow.auto.create.topics": {tuning, only("false", "Pushka never creates a topic that it reads")},
 		"exclude.internal.topics":  {tuning, only("true", "a pattern never matches Kafka's own topics; name one to read it")},
 		"interceptor.classes":      {connection, only("", "Java interceptors cannot run in Go; wrap the handler instead")},
+		"config.providers":         {connection, only("", "Pushka expands no ${…}; give the values themselves")},
+		"security.protocol":        {connection, oneOf(&s.security.protocol, protocols)},
 	}
 	// These tune Java's own machinery, which has no counterpart here.
 	for _, name := range []string{
@@ -70,12 +73,98 @@ func table(s *Settings) map[string]row {
 		"default.api.timeout.ms", "enable.metrics.push", "auto.include.jmx.reporter", "metric.reporters",
 		"metrics.num.samples", "metrics.recording.level", "metrics.sample.window.ms", "metadata.recovery.strategy",
 		"metadata.recovery.rebootstrap.trigger.ms", "reconnect.backoff.ms", "reconnect.backoff.max.ms", "retry.backoff.ms",
-		"retry.backoff.max.ms", "socket.connection.setup.timeout.max.ms",
+		"retry.backoff.max.ms", "socket.connection.setup.timeout.max.ms", "bootstrap.resolve.timeout.ms",
+		"metadata.cluster.check.enable", "internal.leave.group.on.close", "internal.throw.on.fetch.stable.offset.unsupported",
+		"share.acknowledgement.mode", "share.acquire.mode",
 		// A client.properties is often shared with producers.
 		"acks", "batch.size", "buffer.memory", "compression.type", "delivery.timeout.ms", "enable.idempotence", "linger.ms",
-		"max.block.ms", "max.in.flight.requests.per.connection", "max.request.size", "retries",
+		"max.block.ms", "max.in.flight.requests.per.connection", "max.request.size", "retries", "buffer.memory.allocation.strategy",
+		"compression.gzip.level", "compression.lz4.level", "compression.zstd.level", "metadata.max.idle.ms", "partitioner.class",
+		"partitioner.adaptive.partitioning.enable", "partitioner.availability.timeout.ms", "partitioner.ignore.keys",
+		"partitioner.rack.aware", "transactional.id", "transaction.timeout.ms", "transaction.two.phase.commit.enable",
 	} {
 		rows[name] = row{scope: tuning}
+	}
+	// These are for Confluent's deserializers.
+	for _, name := range []string{"schema.registry.url", "basic.auth.credentials.source", "basic.auth.user.info"} {
+		rows[name] = row{scope: connection}
+	}
+	maps.Copy(rows, tlsRows(&s.security.tls))
+	maps.Copy(rows, saslRows(&s.security.sasl))
+	return rows
+}
+
+func tlsRows(t *tlsSettings) map[string]row {
+	storeType := oneOf(new(bool), map[string]bool{"jks": true, "pkcs12": true, "pem": true}) // a store's content tells which
+	return map[string]row{
+		"ssl.keystore.type":              {connection, optional(storeType)},
+		"ssl.keystore.location":          {connection, text(&t.keys.path)},
+		"ssl.keystore.password":          {connection, text(&t.keys.password)},
+		"ssl.keystore.key":               {connection, text(&t.keys.key)},
+		"ssl.keystore.certificate.chain": {connection, text(&t.keys.certificates)},
+		"ssl.key.password":               {connection, text(&t.keys.keyPassword)},
+		"ssl.truststore.type":            {connection, optional(storeType)},
+		"ssl.truststore.location":        {connection, text(&t.trust.path)},
+		"ssl.truststore.password":        {connection, text(&t.trust.password)},
+		"ssl.truststore.certificates":    {connection, text(&t.trust.certificates)},
+
+		"ssl.endpoint.identification.algorithm": {connection, t.setHostNameCheck},
+		"ssl.protocol":                          {connection, optional(oneOf(&t.newest, map[string]uint16{"ssl": 0, "tls": 0, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13}))},
+		"ssl.enabled.protocols":                 {connection, t.setVersions},
+		"ssl.cipher.suites":                     {connection, t.setSuites},
+
+		"ssl.engine.factory.class": {connection, javaClass("DefaultSslEngineFactory")},
+		"security.providers":       {connection, javaClass()},
+
+		"ssl.provider":                     {scope: connection},
+		"ssl.keymanager.algorithm":         {scope: connection},
+		"ssl.trustmanager.algorithm":       {scope: connection},
+		"ssl.secure.random.implementation": {scope: connection},
+	}
+}
+
+func saslRows(s *saslSettings) map[string]row {
+	rows := map[string]row{
+		"sasl.mechanism":   {connection, text(&s.mechanism)},
+		"sasl.jaas.config": {connection, s.jaas.set},
+		// librdkafka's spellings.
+		"sasl.mechanisms": {connection, optional(text(&s.mechanism))},
+		"sasl.username":   {connection, text(&s.username)},
+		"sasl.password":   {connection, text(&s.password)},
+
+		"sasl.oauthbearer.token.endpoint.url":               {connection, text(&s.oauth.url)},
+		"sasl.oauthbearer.client.credentials.client.id":     {connection, text(&s.oauth.clientID)},
+		"sasl.oauthbearer.client.credentials.client.secret": {connection, text(&s.oauth.secret)},
+		"sasl.oauthbearer.scope":                            {connection, text(&s.oauth.scope)},
+		"sasl.oauthbearer.header.urlencode":                 {connection, oneOf(&s.oauth.encodeHeader, booleans)},
+
+		"sasl.login.class":                     {connection, javaClass("DefaultLogin")},
+		"sasl.login.callback.handler.class":    {connection, javaClass("OAuthBearerLoginCallbackHandler")},
+		"sasl.client.callback.handler.class":   {connection, javaClass("SaslClientCallbackHandler", "OAuthBearerSaslClientCallbackHandler", "IAMClientCallbackHandler")},
+		"sasl.oauthbearer.jwt.retriever.class": {connection, javaClass("DefaultJwtRetriever", "ClientCredentialsJwtRetriever", "FileJwtRetriever")},
+	}
+	for _, name := range []string{"file", "private.key.file", "template.file", "claim.iss"} {
+		rows["sasl.oauthbearer.assertion."+name] = row{connection, only("", "tokens are fetched with a client secret or read from a file, not with an assertion")}
+	}
+	// These tune Java's login thread, a broker's check of tokens, or what is refused above.
+	for prefix, names := range map[string][]string{
+		"sasl.kerberos.": {"kinit.cmd", "min.time.before.relogin", "service.name", "ticket.renew.jitter", "ticket.renew.window.factor"},
+		"sasl.login.": {
+			"connect.timeout.ms", "read.timeout.ms", "refresh.buffer.seconds", "refresh.min.period.seconds", "refresh.window.factor",
+			"refresh.window.jitter", "retry.backoff.ms", "retry.backoff.max.ms",
+		},
+		"sasl.oauthbearer.": {
+			"allow.unverified.audience", "allow.unverified.issuer", "clock.skew.seconds", "expected.audience", "expected.issuer",
+			"jwks.endpoint.url", "jwks.endpoint.refresh.ms", "jwks.endpoint.retry.backoff.ms", "jwks.endpoint.retry.backoff.max.ms",
+			"jwt.validator.class", "scope.claim.name", "sub.claim.name",
+		},
+		"sasl.oauthbearer.assertion.": {
+			"algorithm", "claim.aud", "claim.exp.seconds", "claim.jti.include", "claim.nbf.seconds", "claim.sub", "private.key.passphrase",
+		},
+	} {
+		for _, name := range names {
+			rows[prefix+name] = row{scope: connection}
+		}
 	}
 	return rows
 }
@@ -88,7 +177,7 @@ func Parse(properties map[string]string) (*Settings, error) {
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		row, known := rows[name]
 		if !known {
-			return nil, unknown(name)
+			return nil, unknown(name, rows)
 		}
 		if row.apply == nil {
 			continue
@@ -116,7 +205,3 @@ func CheckTuning(properties map[string]string) error {
 
 // Field is how errors name a property.
 func Field(name string) string { return "kafka." + name }
-
-func unknown(name string) error {
-	return source.Invalid(Field(name), "not a Kafka property that Pushka knows; correct its spelling or remove it (docs/kafka.md lists them)")
-}

@@ -1,6 +1,7 @@
 package property
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -79,4 +80,24 @@ func only(accepted, reason string) setter {
 		}
 		return nil
 	}
+}
+
+// optional takes an empty value for no value.
+func optional(set setter) setter {
+	return func(value string) error {
+		if value == "" {
+			return nil
+		}
+		return set(value)
+	}
+}
+
+// javaClass accepts the classes, in any package, whose work Pushka does itself.
+func javaClass(builtIn ...string) setter {
+	return optional(func(value string) error {
+		if !slices.Contains(builtIn, value[strings.LastIndex(value, ".")+1:]) {
+			return errors.New("this Java class cannot run in Go; remove the property, or do its work in Config.KafkaOptions")
+		}
+		return nil
+	})
 }

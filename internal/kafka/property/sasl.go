@@ -1,0 +1,84 @@
+package property
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/pushka/pushka/source"
+)
+
+const mskIAM = "AWS_MSK_IAM"
+
+// NewMSKIAM makes the mechanism AWS_MSK_IAM from its JAAS options. Package
+// mskiam sets it, so that no other program links the AWS SDK.
+var NewMSKIAM func(options map[string]string) (sasl.Mechanism, error)
+
+// saslSettings are the sasl.* properties.
+type saslSettings struct {
+	mechanism          string
+	jaas               jaasOptions
+	username, password string
+	oauth              tokenEndpoint
+}
+
+// login returns the mechanism that the properties ask for. It does no network I/O.
+func (s *saslSettings) login() (sasl.Mechanism, error) {
+	switch name := strings.ToUpper(s.mechanism); name {
+	case "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512":
+		return s.passwordLogin(name)
+	case "OAUTHBEARER":
+		return s.oauth.login(s.jaas)
+	case mskIAM:
+		if NewMSKIAM == nil {
+			return nil, source.Invalid(Field("sasl.mechanism"), `%s needs: import _ "github.com/pushka/pushka/mskiam"`, mskIAM)
+		}
+		mechanism, err := NewMSKIAM(s.jaas)
+		if err != nil {
+			return nil, source.Invalid(Field("sasl.jaas.config"), "%v", err)
+		}
+		return mechanism, nil
+	}
+	return nil, source.Invalid(Field("sasl.mechanism"),
+		"must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or %s; Java's default, GSSAPI (Kerberos), is not built in", mskIAM)
+}
+
+func (s *saslSettings) passwordLogin(mechanism string) (sasl.Mechanism, error) {
+	if s.jaas != nil && s.username+s.password != "" {
+		return nil, source.Invalid(Field("sasl.jaas.config"), "cannot go with sasl.username or sasl.password")
+	}
+	user, password := cmp.Or(s.username, s.jaas["username"]), cmp.Or(s.password, s.jaas["password"])
+	if user == "" || password == "" {
+		return nil, source.Invalid(Field("sasl.jaas.config"), "%s needs a username and a password, here or in sasl.username and sasl.password", mechanism)
+	}
+	auth := scram.Auth{User: user, Pass: password, IsToken: strings.EqualFold(s.jaas["tokenauth"], "true")}
+	switch mechanism {
+	case "SCRAM-SHA-256":
+		return auth.AsSha256Mechanism(), nil
+	case "SCRAM-SHA-512":
+		return auth.AsSha512Mechanism(), nil
+	}
+	return plain.Auth{User: user, Pass: password}.AsMechanism(), nil
+}
+
+// CredentialsError is a login that failed before the broker had its say, for
+// want of a token or a key.
+type CredentialsError struct{ Err error }
+
+func (e *CredentialsError) Error() string { return e.Err.Error() }
+func (e *CredentialsError) Unwrap() error { return e.Err }
+
+// markedMechanism makes a mechanism's own errors CredentialsErrors.
+type markedMechanism struct{ sasl.Mechanism }
+
+func (m markedMechanism) Authenticate(ctx context.Context, host string) (sasl.Session, []byte, error) {
+	session, first, err := m.Mechanism.Authenticate(ctx, host)
+	if err != nil {
+		return nil, nil, &CredentialsError{err}
+	}
+	return session, first, nil
+}
