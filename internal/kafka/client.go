@@ -2,7 +2,9 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -19,6 +21,19 @@ type client struct {
 	cluster    *Cluster
 	abort      context.CancelFunc
 	connectErr atomic.Pointer[error] // of the latest try to connect
+	connected  atomic.Bool           // ever
+	login      atomic.Pointer[loginWatch]
+}
+
+// loginWatch ends when a broker hangs up on a login, and is then replaced.
+type loginWatch struct {
+	ctx    context.Context
+	hangUp context.CancelFunc
+}
+
+func newLoginWatch() *loginWatch {
+	ctx, hangUp := context.WithCancel(context.Background())
+	return &loginWatch{ctx, hangUp}
 }
 
 // partingTimeout bounds each of the last commit and the leaving of the group.
@@ -29,6 +44,7 @@ const partingTimeout = 3 * time.Second
 func (c *Cluster) connect(opts ...kgo.Opt) (*client, error) {
 	ctx, abort := context.WithCancel(context.Background())
 	cl := &client{cluster: c, abort: abort}
+	cl.login.Store(newLoginWatch())
 	base := append(c.Settings.Options(), kgo.SeedBrokers(c.Brokers...), kgo.MetadataMinAge(250*time.Millisecond), kgo.DisableClientMetrics())
 	var err error
 	if cl.Client, err = kgo.NewClient(slices.Concat(base, c.Extra, opts, []kgo.Opt{kgo.WithContext(ctx), kgo.WithHooks(cl)})...); err != nil {
@@ -41,6 +57,18 @@ func (c *Cluster) connect(opts ...kgo.Opt) (*client, error) {
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (c *client) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	c.connectErr.Store(&err)
+	if err == nil {
+		c.connected.Store(true)
+	}
+}
+
+// OnBrokerRead implements kgo.HookBrokerRead. Some brokers refuse a password by
+// hanging up, which franz-go retries as a network fault. Once a login has
+// worked, that is the likelier cause.
+func (c *client) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
+	if key == kmsg.SASLAuthenticate.Int16() && errors.Is(err, io.EOF) && !c.connected.Load() {
+		c.login.Swap(newLoginWatch()).hangUp()
+	}
 }
 
 // close leaves the group, if there is one, but does not wait long for a broker that is gone.
@@ -57,11 +85,15 @@ func (c *client) close() {
 func ask[Response kmsg.Response](ctx context.Context, c *client, to kmsg.Requestor, req kmsg.Request) (Response, error) {
 	limited, cancel := context.WithTimeout(ctx, c.cluster.Settings.RequestTimeout)
 	defer cancel()
+	login := c.login.Load()
+	defer context.AfterFunc(login.ctx, cancel)()
 	resp, err := to.Request(limited, req)
 	if err == nil {
 		return resp.(Response), nil
 	}
-	if last := c.connectErr.Load(); limited.Err() != nil && last != nil && *last != nil {
+	if login.ctx.Err() != nil {
+		err = errLoginHangUp
+	} else if last := c.connectErr.Load(); limited.Err() != nil && last != nil && *last != nil {
 		err = *last // franz-go was still retrying, and says only that time ran out
 	}
 	var none Response

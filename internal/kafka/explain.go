@@ -8,10 +8,17 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/internal/kafka/property"
+	"github.com/pushka/pushka/source"
 )
+
+var errLoginHangUp = errors.New("the broker hung up on the login")
 
 // explain says which kind of trouble an error is, and what mends it.
 func explain(err error) error {
@@ -19,11 +26,15 @@ func explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case has[*property.CredentialsError](err): // first: its cause may be another server's certificate or address
+		return fmt.Errorf("login: no credentials to log in with: %w", err)
+	case has[*source.FieldError](err): // a store that changed for the worse, or a cipher suite
+		return fmt.Errorf("certificate: %w", err)
 	case has[*tls.CertificateVerificationError](err):
 		return fmt.Errorf("certificate: the broker's is not trusted; check ssl.truststore.* and its host name: %w", err)
 	case opErr != nil && opErr.Op == "remote error":
-		return fmt.Errorf("certificate: the broker refused the TLS handshake; check ssl.keystore.*: %w", err)
-	case isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
+		return fmt.Errorf("certificate: the broker refused the TLS handshake; check ssl.keystore.*, the protocols and the cipher suites: %w", err)
+	case isAny(err, errLoginHangUp, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
 		return fmt.Errorf("login: check sasl.mechanism and the credentials: %w", err)
 	case isAny(err, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed):
 		return fmt.Errorf("ACL: this principal lacks a right that docs/kafka.md lists: %w", err)
@@ -33,7 +44,9 @@ func explain(err error) error {
 		return fmt.Errorf("set session.timeout.ms within the broker's group.min.session.timeout.ms and group.max.session.timeout.ms: %w", err)
 	case isAny(err, kerr.FencedInstanceID, kerr.UnreleasedInstanceID):
 		return fmt.Errorf("another member has the same group.instance.id; give each its own: %w", err)
-	case has[*kgo.ErrFirstReadEOF](err), has[tls.RecordHeaderError](err), errors.Is(err, io.EOF):
+	case strings.Contains(err.Error(), "tls alert"): // franz-go has no type for this
+		return fmt.Errorf("network: the listener speaks TLS; set security.protocol to SSL or SASL_SSL: %w", err)
+	case has[*kgo.ErrFirstReadEOF](err), has[tls.RecordHeaderError](err), isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE):
 		return fmt.Errorf("network: the broker hung up; check that security.protocol matches its listener: %w", err)
 	case opErr != nil, errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("network: no answer; check the address and that the broker runs: %w", err)
