@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/pushka/pushka/internal/cli"
+	_ "github.com/pushka/pushka/mskiam" // sasl.mechanism=AWS_MSK_IAM
 )
 
 func main() {
