@@ -32,12 +32,12 @@ type Kafka struct {
 }
 
 // NewKafka connects to the real broker if there is one, and starts an in-process one if not.
-func NewKafka(t testing.TB) *Kafka {
+func NewKafka(t testing.TB, opts ...kfake.Opt) *Kafka {
 	t.Helper()
 	if addresses := os.Getenv(BrokersVariable); addresses != "" {
 		return Connect(t, strings.Split(addresses, ",")...)
 	}
-	return NewFakeKafka(t)
+	return NewFakeKafka(t, opts...)
 }
 
 // NewRealKafka is for what only Apache Kafka does. Without one, it skips the test.

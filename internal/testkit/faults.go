@@ -1,0 +1,108 @@
+package testkit
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// RefuseCommit is an in-process broker's answer with one error for every partition.
+func RefuseCommit(req *kmsg.OffsetCommitRequest, err *kerr.Error) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.OffsetCommitResponse)
+	for _, t := range req.Topics {
+		topic := kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
+		for _, p := range t.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: err.Code})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+// ClosedPort is a loopback address that nothing listens on.
+func ClosedPort(t testing.TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	return listener.Addr().String()
+}
+
+// Network makes connections that a test can cut or freeze.
+type Network struct {
+	mu    sync.Mutex
+	down  bool
+	links []*link
+}
+
+// link carries one connection through a pipe.
+type link struct {
+	near, far net.Conn
+	frozen    chan struct{}
+}
+
+// Dial is for kgo.Dialer.
+func (n *Network) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.down {
+		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the test has cut the network")}
+	}
+	far, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	client, near := net.Pipe()
+	l := &link{near, far, make(chan struct{})}
+	n.links = append(n.links, l)
+	go l.carry(near, far)
+	go l.carry(far, near)
+	return client, nil
+}
+
+// carry ends with either connection. Once frozen, it drops what comes.
+func (l *link) carry(to, from net.Conn) {
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := from.Read(buffer)
+		var out io.Writer = to
+		select {
+		case <-l.frozen:
+			out = io.Discard
+		default:
+		}
+		if _, writeErr := out.Write(buffer[:n]); err != nil || writeErr != nil {
+			_, _ = l.near.Close(), l.far.Close()
+			return
+		}
+	}
+}
+
+// SetDown cuts every connection and refuses new ones, or allows them again.
+func (n *Network) SetDown(down bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.down = down; down {
+		for _, l := range n.links {
+			_ = l.far.Close()
+		}
+		n.links = nil
+	}
+}
+
+// Freeze leaves the present connections open and silent for good.
+func (n *Network) Freeze() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, l := range n.links {
+		close(l.frozen)
+	}
+	n.links = nil
+}

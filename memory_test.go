@@ -1,0 +1,134 @@
+package pushka_test
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/testkit"
+)
+
+func TestAPartitionAtItsShareIsPausedWhileOthersGoOn(t *testing.T) {
+	t.Parallel()
+	const budget = 256 << 10 // less than one of the producer's batches
+	f, held := newFixture(t, 3), newGate(t)
+	write := func(partition int32, first, n int) {
+		records := make([]*pushka.Record, n)
+		for i := range records {
+			records[i] = &pushka.Record{Topic: f.topic, Partition: partition, Key: fmt.Append(nil, partition), Value: fmt.Append(nil, first+i)}
+		}
+		f.ProduceRecords(records...)
+	}
+	write(0, 0, 10_000)
+	write(1, 10_000, 10_000)
+	f.cfg.MaxBufferedBytes, f.cfg.Order = budget, pushka.ByPartition
+	c := f.start(func(ctx context.Context, r *pushka.Record) error {
+		if r.Partition < 2 {
+			return held.pass(ctx)
+		}
+		return nil
+	})
+	c.await(t, "two paused partitions", func(s pushka.Status) bool {
+		return len(s.Partitions) == 3 && s.Partitions[0].FetchPaused && s.Partitions[1].FetchPaused
+	})
+	write(2, 20_000, 1000)
+	c.await(t, "the third partition", func(s pushka.Status) bool {
+		assert.LessOrEqual(t, s.BufferedBytes, budget+budget/16)
+		return s.Delivered == 1000
+	})
+	held.open()
+	f.finish(21_000)
+}
+
+func TestABacklogDoesNotHideAnotherPartitionsRecord(t *testing.T) {
+	t.Parallel()
+	f, seen := newFixture(t, 2), newGate(t)
+	f.Fill(f.topic, 0, 30_000, 0)
+	f.cfg.Concurrency = 1
+	turns := make(chan struct{})
+	c := f.start(func(ctx context.Context, r *pushka.Record) error {
+		if r.Partition == 1 {
+			seen.open()
+		}
+		select {
+		case <-turns:
+		case <-seen.opened:
+		case <-ctx.Done():
+		}
+		return nil
+	})
+	c.await(t, "the backlog to be paused", func(s pushka.Status) bool { return ownsSome(s) && s.Partitions[0].FetchPaused })
+	f.ProduceRecords(&pushka.Record{Topic: f.topic, Partition: 1, Value: []byte("30000")})
+	testkit.Await(t, "the other partition's record", func() bool {
+		select {
+		case turns <- struct{}{}:
+		default:
+		}
+		return seen.refuse() == nil
+	})
+	f.finish(30_001)
+}
+
+func TestConsumersShareABudget(t *testing.T) {
+	t.Parallel()
+	const budget = 1 << 20
+	f, held := newFixture(t, 1), newGate(t)
+	f.Fill(f.topic, 0, 5000, 1)
+	f.cfg.Budget, f.cfg.Order = pushka.NewBudget(budget), pushka.ByPartition
+	total := 0
+	for i := range 4 {
+		f.cfg.Group = fmt.Sprint(f.group, i)
+		total += f.start(func(ctx context.Context, _ *pushka.Record) error { return held.pass(ctx) }).
+			await(t, "a pause", func(s pushka.Status) bool { return ownsSome(s) && s.Partitions[0].FetchPaused }).BufferedBytes
+	}
+	assert.LessOrEqual(t, total, budget+budget/16)
+
+	f.cfg.Group = f.group
+	f.start(nil) // which still gets a share
+	f.finish(5000)
+}
+
+// This test is not parallel, so that the heap it measures is its own.
+func TestMemoryIsBoundedUnderCompression(t *testing.T) {
+	const budget, records = 8 << 20, 16_000 // 160 MB
+	f, held := newFixture(t, 16), newGate(t)
+	producer := f.Client(kgo.DefaultProduceTopic(f.topic), kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.MaxBufferedRecords(2000))
+	produced, padding := kgo.AbortingFirstErrPromise(producer), strings.Repeat(" ", 10_000)
+	for i := range records {
+		producer.Produce(t.Context(), kgo.KeyStringRecord(fmt.Sprint(i), fmt.Sprint(i, padding)), produced.Promise())
+	}
+	require.NoError(t, produced.Err())
+	producer.Close()
+	liveHeap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // which empties the pools
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	before := liveHeap()
+	f.cfg.MaxBufferedBytes = budget
+	c := f.start(func(ctx context.Context, _ *pushka.Record) error { return held.pass(ctx) })
+	c.await(t, "a full buffer", func(s pushka.Status) bool { return s.BufferedBytes > budget/4*3 })
+	assert.Less(t, liveHeap()-before, 3*budget)
+	held.open()
+	f.finish(records)
+}
+
+func TestTheLibraryLinksNoneOfTheServicesDependencies(t *testing.T) {
+	t.Parallel()
+	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	require.NoError(t, err)
+	require.Contains(t, string(linked), "franz-go/pkg/kgo")
+	for _, dependency := range []string{"fasthttp", "cobra", "yaml", "flock", "json-experiment", "kfake", "aws-sdk", "internal/service"} {
+		assert.NotContains(t, string(linked), dependency)
+	}
+}
