@@ -2,6 +2,7 @@ package pushka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
@@ -29,7 +30,7 @@ const (
 
 var outcomes = map[Response]engine.Outcome{
 	ContinueAndCommit: {Finish: true},
-	Retry:             {},
+	Retry:             {Err: errors.New("the listener returned Retry")},
 	StopAndCommit:     {Finish: true, Stop: true},
 	StopNoCommit:      {Stop: true},
 }
@@ -40,8 +41,8 @@ func NewListener(cfg Config, listen Listener) (*Consumer, error) {
 }
 
 // NewTypedListener is [NewListener] for records that decode turns into a T. One
-// that it cannot is dead-lettered and left out of its batch; if its error is
-// [Unavailable], the whole batch waits.
+// that it cannot is left out of its batch, and dead-lettered when that batch is
+// committed; if its error is [Unavailable], the whole batch waits.
 func NewTypedListener[T any](cfg Config, decode func(*Record) (T, error), listen func(context.Context, []T) Response) (*Consumer, error) {
 	if decode == nil || listen == nil {
 		return nil, errNilFunc
@@ -59,45 +60,47 @@ func NewTypedListener[T any](cfg Config, decode func(*Record) (T, error), listen
 		s.Order, s.Concurrency, s.MaxUncommitted = ackmap.Unordered, 0, math.MaxInt32
 	}
 	l := &batchListener[T]{decode: decode, listen: listen}
-	eng.Listener, eng.Concurrency = l, int(src.Settings.MaxPollRecords)
+	eng.Listener, eng.Concurrency = l.call, int(src.Settings.MaxPollRecords)
 	l.consumer, err = newConsumer(src, eng)
 	return l.consumer, err
 }
 
-// batchListener implements engine.Listener.
+// batchListener makes an engine.Listener of a decoder and the user's function.
 type batchListener[T any] struct {
 	consumer *Consumer
 	decode   func(*Record) (T, error)
 	listen   func(context.Context, []T) Response
-	batch    []T
 }
 
-func (l *batchListener[T]) Load(records []*Record) (rejected map[int]error) {
-	l.batch, rejected = make([]T, len(records)), map[int]error{}
+func (l *batchListener[T]) call(ctx context.Context, records []*Record) engine.Outcome {
+	batch, rejected := make([]T, 0, len(records)), map[int]error{}
 	for i, r := range records {
-		var err error
-		l.batch[i], err = decodeSafely(l.decode, r)
-		if failure := failureOf(err); failure.Blame == flow.Hopeless {
+		decoded, err := decodeSafely(l.decode, r)
+		switch failure := failureOf(err); {
+		case err == nil:
+			batch = append(batch, decoded)
+		case failure.Blame == flow.Hopeless:
 			rejected[i] = failure.Err
-		} else if err != nil {
-			l.batch = nil
-			return nil
+		default:
+			return engine.Outcome{Err: failure.Err}
 		}
 	}
-	return rejected
+	outcome := outcomes[ContinueAndCommit]
+	if len(batch) > 0 {
+		outcome = l.ask(ctx, batch)
+	}
+	outcome.Rejected = rejected
+	return outcome
 }
 
-func (l *batchListener[T]) Call(ctx context.Context) engine.Outcome {
-	if l.batch == nil { // the decoder is unavailable
-		return outcomes[Retry]
-	}
+func (l *batchListener[T]) ask(ctx context.Context, batch []T) engine.Outcome {
 	var response Response // stays zero after a panic
 	defer func() {
 		l.consumer.mu.Lock()
 		defer l.consumer.mu.Unlock()
-		l.consumer.response, l.batch = response, nil
+		l.consumer.response = response
 	}()
-	response = l.listen(ctx, l.batch)
+	response = l.listen(ctx, batch)
 	if outcome, ok := outcomes[response]; ok {
 		return outcome
 	}

@@ -2,27 +2,27 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/pushka/pushka/source"
 )
 
-// Listener takes records a batch at a time, from one goroutine.
-type Listener interface {
-	// Load prepares a batch, and returns the records of it that can never be
-	// handled, by index, with the cause. Those are dead-lettered, and the rest loaded again.
-	Load(records []*source.Record) (rejected map[int]error)
-	// Call handles the batch that was last loaded.
-	Call(ctx context.Context) Outcome
-}
+// Listener handles a batch. Its calls do not overlap.
+type Listener func(ctx context.Context, records []*source.Record) Outcome
 
 // Outcome is a listener's verdict on its batch. With neither flag set, it is
 // called again with the same records.
 type Outcome struct {
 	Finish bool
 	Stop   bool
-	Err    error // why it stops, if not by choice
+	Err    error // why the batch is not finished, unless it stops by choice
+	// Rejected holds the records that can never be handled, by index, with the
+	// cause. They are dead-lettered only with Finish: a commit may have no room
+	// for a finished record behind a whole batch that is not, and it would die twice.
+	Rejected map[int]error
 }
 
 type listenerState struct {
@@ -80,13 +80,14 @@ func (e *Engine) takeBatch() (batch []*item) {
 func (e *Engine) deliverBatch(ctx context.Context, batch []*item) (stop bool) {
 	defer func() { e.giveBack(batch, func(*item) bool { return true }) }()
 	for tries := 1; len(batch) > 0 && ctx.Err() == nil; tries++ {
-		outcome := e.offer(&batch)
-		if outcome.Finish {
-			e.finishBatch(batch)
-			batch = nil
-		}
-		if outcome.Stop || outcome.Finish {
+		outcome := e.offer(batch)
+		if outcome.Stop {
 			e.listener.err = outcome.Err
+		}
+		if outcome.Finish {
+			batch, outcome.Err = e.finishBatch(batch, outcome.Rejected)
+		}
+		if outcome.Stop || len(batch) == 0 {
 			return outcome.Stop
 		}
 		e.counts.failures++
@@ -95,69 +96,70 @@ func (e *Engine) deliverBatch(ctx context.Context, batch []*item) (stop bool) {
 	return false
 }
 
-// offer dead-letters what the listener rejects, and calls it with the rest. The
-// result of a call that was cancelled is ignored.
-func (e *Engine) offer(batch *[]*item) Outcome {
+// offer calls the listener. The result of a call that was cancelled is ignored.
+func (e *Engine) offer(batch []*item) Outcome {
 	ctx, cancel := context.WithCancel(e.base)
 	defer cancel()
 	e.listener.cancelCall = cancel
-	for len(*batch) > 0 && ctx.Err() == nil {
-		records := make([]*source.Record, len(*batch))
-		for i, it := range *batch {
-			records[i] = it.Value.record
-		}
-		e.mu.Unlock()
-		outcome, rejected := e.callListener(ctx, records)
-		e.mu.Lock()
-		if ctx.Err() != nil {
-			break
-		}
-		if len(rejected) == 0 {
-			return outcome
-		}
-		if !e.buryRejected(batch, rejected) {
-			break
-		}
+	records := make([]*source.Record, len(batch))
+	for i, it := range batch {
+		records[i] = it.Value.record
 	}
-	return Outcome{Finish: len(*batch) == 0}
+	e.mu.Unlock()
+	outcome := e.callListener(ctx, records)
+	e.mu.Lock()
+	if ctx.Err() != nil {
+		return Outcome{Err: errInterrupted}
+	}
+	return outcome
 }
 
-func (e *Engine) callListener(ctx context.Context, records []*source.Record) (outcome Outcome, rejected map[int]error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err := newPanicError(value)
-			e.cfg.Logger.Error("the listener panicked", "error", err, "stack", string(err.stack))
-			outcome = Outcome{Stop: true, Err: err}
-		}
+var (
+	errInterrupted = errors.New("the call was cancelled, because one of its partitions was given up")
+	errGoexit      = errors.New("pushka: the listener called runtime.Goexit, as a test's FailNow does")
+)
+
+// callListener gives the call a goroutine of its own, so that neither a panic
+// nor Goexit unwinds the engine's.
+func (e *Engine) callListener(ctx context.Context, records []*source.Record) Outcome {
+	outcome, done := Outcome{Stop: true, Err: errGoexit}, make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() {
+			if value := recover(); value != nil {
+				err := newPanicError(value)
+				e.cfg.Logger.Error("the listener panicked", "error", err, "stack", string(err.stack))
+				outcome.Err = err
+			}
+		}()
+		outcome = e.cfg.Listener(ctx, records)
 	}()
-	if rejected = e.cfg.Listener.Load(records); len(rejected) > 0 {
-		return Outcome{}, rejected
-	}
-	return e.cfg.Listener.Call(ctx), nil
+	<-done
+	return outcome
 }
 
-func (e *Engine) buryRejected(batch *[]*item, rejected map[int]error) (all bool) {
-	all = true
-	for i, it := range *batch {
-		if cause := rejected[i]; cause != nil && all {
-			all = e.bury(it, cause) == nil
-			it.Value.chunk.stream.partition.SaveSoon()
+// finishBatch returns the rejected items whose dead letters are still owed, and why.
+func (e *Engine) finishBatch(batch []*item, rejected map[int]error) (owed []*item, err error) {
+	now := e.now()
+	for i, it := range batch {
+		if rejected[i] == nil {
+			e.succeed(it, now)
 		}
 	}
-	*batch = slices.DeleteFunc(*batch, func(it *item) bool { return !it.Running() })
-	return all
-}
-
-func (e *Engine) finishBatch(batch []*item) {
-	now := e.now()
-	for _, it := range batch {
-		e.succeed(it, now)
+	for _, i := range slices.Sorted(maps.Keys(rejected)) {
+		if err == nil {
+			err = e.bury(batch[i], rejected[i])
+		}
+		if err != nil {
+			owed = append(owed, batch[i])
+		}
 	}
 	for _, s := range e.owned {
 		if !s.Settled() {
 			s.partition.SaveSoon()
 		}
 	}
+	return owed, err
 }
 
 // backOff waits out delay and any pause, and returns what is left of the batch.
