@@ -93,7 +93,8 @@ func (e *Engine) Drop(ps ...source.Partition) {
 
 func (e *Engine) dropDrained(now flow.Time) {
 	e.draining = slices.DeleteFunc(e.draining, func(s *stream) bool {
-		if !s.dropped() && s.Drained(now) {
+		// A listener is not called again to close the holes that a save could not hold.
+		if !s.dropped() && (s.Drained(now) || e.cfg.Listener != nil && s.Idle() && s.Settled()) {
 			e.drop(s)
 		}
 		return s.dropped()
