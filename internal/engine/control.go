@@ -21,7 +21,7 @@ func (e *Engine) RetryNow() int {
 	defer e.mu.Unlock()
 	now := e.now()
 	e.flow.EndHold()
-	due := e.flow.Hasten(now, func(*item) bool { return true })
+	due := e.flow.Hasten(now, func(*item) bool { return true }) + e.listener.retry.hasten()
 	e.advance(now)
 	return due
 }

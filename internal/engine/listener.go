@@ -28,6 +28,31 @@ type Outcome struct {
 type listenerState struct {
 	cancelCall context.CancelFunc
 	err        error
+	retry      batchRetry // zero until a batch fails, and again once it is gone
+}
+
+// batchRetry is what the status and RetryNow know of a batch that has failed.
+type batchRetry struct {
+	tries   int
+	cause   error
+	waiting int // records in back-off, which the flow counts as running
+	due     time.Time
+}
+
+// hasten ends the back-off, if there is one, and returns how many records are in it.
+func (r *batchRetry) hasten() int {
+	r.due = time.Now()
+	return r.waiting
+}
+
+func (r *batchRetry) explain(stuck *source.StuckRecord) {
+	if r.tries == 0 {
+		return
+	}
+	stuck.Tries, stuck.LastError = r.tries, r.cause.Error()
+	if r.waiting > 0 {
+		stuck.NextTry = r.due
+	}
 }
 
 // interrupt cancels the call under way, if there is one.
@@ -78,7 +103,10 @@ func (e *Engine) takeBatch() (batch []*item) {
 
 // deliverBatch offers a batch until it is finished, or none of it is ours any more.
 func (e *Engine) deliverBatch(ctx context.Context, batch []*item) (stop bool) {
-	defer func() { e.giveBack(batch, func(*item) bool { return true }) }()
+	defer func() {
+		e.giveBack(batch, func(*item) bool { return true })
+		e.listener.retry = batchRetry{}
+	}()
 	for tries := 1; len(batch) > 0 && ctx.Err() == nil; tries++ {
 		outcome := e.offer(batch)
 		if outcome.Stop {
@@ -91,7 +119,8 @@ func (e *Engine) deliverBatch(ctx context.Context, batch []*item) (stop bool) {
 			return outcome.Stop
 		}
 		e.counts.failures++
-		batch = e.backOff(ctx, batch, e.flow.Backoff(tries))
+		e.listener.retry = batchRetry{tries: tries, cause: outcome.Err, due: time.Now().Add(e.flow.Backoff(tries))}
+		batch = e.backOff(ctx, batch)
 	}
 	return false
 }
@@ -162,19 +191,23 @@ func (e *Engine) finishBatch(batch []*item, rejected map[int]error) (owed []*ite
 	return owed, err
 }
 
-// backOff waits out delay and any pause, and returns what is left of the batch.
-// It lets go of the records of partitions that drain meanwhile.
-func (e *Engine) backOff(ctx context.Context, batch []*item, delay time.Duration) []*item {
-	due := time.After(delay)
+// backOff waits until the retry is due and not paused, and returns what is left
+// of the batch. It lets go of the records of partitions that drain meanwhile.
+func (e *Engine) backOff(ctx context.Context, batch []*item) []*item {
+	retry := &e.listener.retry
 	for ctx.Err() == nil {
 		batch = e.giveBack(batch, func(it *item) bool { return it.Abandoned() || it.Value.chunk.stream.Draining() })
+		var due <-chan time.Time
+		if delay := time.Until(retry.due); delay > 0 {
+			due = time.After(delay)
+		}
 		if len(batch) == 0 || due == nil && !e.flow.Paused() {
 			break
 		}
-		if e.awaitNudge(ctx, due) {
-			due = nil
-		}
+		retry.waiting = len(batch)
+		e.awaitNudge(ctx, due)
 	}
+	retry.waiting = 0
 	for _, it := range batch {
 		again := *it.Value.record // the listener may still hold the original
 		again.Attempt++
@@ -196,14 +229,12 @@ func (e *Engine) giveBack(batch []*item, match func(*item) bool) []*item {
 	return kept
 }
 
-func (e *Engine) awaitNudge(ctx context.Context, due <-chan time.Time) (isDue bool) {
+func (e *Engine) awaitNudge(ctx context.Context, due <-chan time.Time) {
 	e.mu.Unlock()
 	defer e.mu.Lock()
 	select {
 	case <-due:
-		return true
 	case <-e.nudge:
 	case <-ctx.Done():
 	}
-	return false
 }

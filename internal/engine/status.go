@@ -19,6 +19,8 @@ func (e *Engine) Status(status source.Status) (_ source.Status, paused bool) {
 	now := e.now()
 	status.Delivered, status.Failures, status.DeadLettered = e.counts.delivered, e.counts.failures, e.counts.deadLettered
 	status.InFlight, status.BufferedBytes, status.Probing = e.flow.Running(), e.intake.bytes, e.flow.Probing()
+	status.InFlight -= e.listener.retry.waiting
+	status.Retrying = e.listener.retry.waiting
 	if until := e.flow.HeldUntil(); until > now {
 		status.HeldUntil = e.epoch.Add(until)
 	}
@@ -70,6 +72,7 @@ func (e *Engine) describe(it *item, now flow.Time) source.StuckRecord {
 		Topic: name.topic, Partition: name.partition, Offset: it.Rank(), Key: percent.Key(it.Value.record.Key),
 		Since: e.epoch.Add(stuckSince(it)), Attempts: it.Spent(),
 	}
+	e.listener.retry.explain(&stuck)
 	t := it.Trouble
 	if t == nil || t.Err == nil {
 		return stuck
