@@ -47,7 +47,13 @@ func (f *fixture) compact(records int) {
 		}
 		reader := f.Client(kgo.ConsumeTopics(f.topic))
 		defer reader.Close()
-		return reader.PollFetches(f.t.Context()).NumRecords() <= records
+		ends, err := f.Admin.ListEndOffsets(f.t.Context(), f.topic)
+		require.NoError(f.t, err)
+		var read []*kgo.Record
+		for len(read) == 0 || read[len(read)-1].Offset+1 < ends[f.topic][0].Offset {
+			read = append(read, reader.PollFetches(f.t.Context()).Records()...)
+		}
+		return len(read) <= records
 	})
 }
 

@@ -93,7 +93,8 @@ func failureOf(err error) flow.Failure {
 	return failure
 }
 
-func isBlamed(err error) bool {
-	_, ok := errors.AsType[*blamedError](err)
-	return ok
+func isMarked(err error) bool {
+	_, blamed := errors.AsType[*blamedError](err)
+	_, delayed := errors.AsType[*delayedError](err)
+	return blamed || delayed
 }

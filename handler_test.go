@@ -162,6 +162,8 @@ func TestPanicsAreContainedAndRetried(t *testing.T) {
 			panic("in a handler")
 		case 2:
 			return (*pushka.FieldError)(nil) // whose Error method panics
+		case 3:
+			runtime.Goexit()
 		}
 		return nil
 	})

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -187,15 +186,23 @@ func TestDeliveryOutlastsACutOrFrozenConnection(t *testing.T) {
 
 func TestDeliveryOutlastsTheLossOfALeaderAndOfTheCoordinator(t *testing.T) {
 	t.Parallel()
-	f := fixtureOn(t, testkit.NewFakeKafka(t, kfake.NumBrokers(3)), 6)
+	cluster := testkit.NewCluster(t)
+	f := fixtureOn(t, cluster.Kafka, 6)
 	f.start(nil)
-	f.Fill(f.topic, 0, 1000, 50)
-	f.audit.Await(t, 500)
-	require.NoError(t, f.Fake.RemoveNode(f.Fake.CoordinatorFor(f.group)))
-	f.Fill(f.topic, 1000, 1000, 50)
-	f.audit.Await(t, 1500)
-	require.NoError(t, f.Fake.RemoveNode(f.Fake.LeaderFor(f.topic, 0)))
-	f.Fill(f.topic, 2000, 1000, 50)
+	written := 0
+	for _, victim := range []func() int32{
+		func() int32 { return cluster.Coordinator(f.group) },
+		func() int32 { return cluster.Leader(f.topic) },
+	} {
+		f.Fill(f.topic, written, 2000, 50)
+		f.audit.Await(t, written+500)
+		node := victim()
+		cluster.Kill(node)
+		f.Fill(f.topic, written+2000, 2000, 50)
+		written += 4000
+		f.audit.Await(t, written)
+		cluster.Revive(node)
+	}
 	f.AwaitCommit(f.group, f.topic)
-	f.audit.Check(t, 3000, 2000)
+	f.audit.Check(t, written, 2*written) // the in-process broker reports a truncated log at each new leader
 }

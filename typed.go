@@ -69,14 +69,14 @@ func JSON[T any](data []byte) (value T, err error) {
 }
 
 // decodeSafely makes a decoder's error or panic [Permanent], unless the decoder
-// has said whom it blames.
+// has marked it otherwise.
 func decodeSafely[T any](decode func(*Record) (T, error), r *Record) (decoded T, err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = Permanent(fmt.Errorf("cannot decode: panic: %v", value))
 		}
 	}()
-	if decoded, err = decode(r); err != nil && !isBlamed(err) {
+	if decoded, err = decode(r); err != nil && !isMarked(err) {
 		err = Permanent(fmt.Errorf("cannot decode: %w", err))
 	}
 	return decoded, err

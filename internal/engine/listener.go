@@ -143,10 +143,7 @@ func (e *Engine) offer(batch []*item) Outcome {
 	return outcome
 }
 
-var (
-	errInterrupted = errors.New("the call was cancelled, because one of its partitions was given up")
-	errGoexit      = errors.New("pushka: the listener called runtime.Goexit, as a test's FailNow does")
-)
+var errInterrupted = errors.New("the call was cancelled, because one of its partitions was given up")
 
 // callListener gives the call a goroutine of its own, so that neither a panic
 // nor Goexit unwinds the engine's.

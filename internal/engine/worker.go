@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 
@@ -21,54 +22,63 @@ func (e *Engine) take(now flow.Time) *item {
 }
 
 // work handles one item after another for as long as there is a next, so there
-// are exactly as many workers as items in flight.
+// are exactly as many workers as items in flight. It holds mu except while it
+// is in the user's code or writes a dead letter.
 func (e *Engine) work(it *item) {
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	for it != nil {
-		now := e.try(it)
+		var now flow.Time
+		if doomed := it.Trouble != nil && it.Trouble.Doomed; doomed || it.Abandoned() {
+			now = e.giveUp(it)
+		} else {
+			now = e.try(it)
+		}
 		it = e.take(now)
 		e.advance(now)
 	}
+	e.mu.Unlock()
 }
 
-// try takes a running item to its next state, and returns the time. It lets go
-// of mu while the handler runs.
-func (e *Engine) try(it *item) flow.Time {
-	if it.Abandoned() {
-		e.flow.Finish(it)
-		return e.now()
-	}
-	if it.Trouble == nil || !it.Trouble.Doomed {
-		ctx, record := it.Value.chunk.stream.ctx, it.Value.record
-		e.mu.Unlock()
-		failure := e.call(ctx, record)
-		now := e.now()
-		e.mu.Lock()
-		switch {
-		case it.Abandoned():
-			e.flow.Finish(it)
-			return now
-		case failure.Err == nil:
-			e.succeed(it, now)
-			return now
-		case !e.fail(it, failure, now):
-			return now
+// try calls the handler, and returns the time when the item has its next state.
+func (e *Engine) try(it *item) (now flow.Time) {
+	ctx, record := it.Value.chunk.stream.ctx, it.Value.record
+	failure, returned := flow.Failure{Err: errGoexit}, false
+	e.mu.Unlock()
+	defer func() {
+		value := recover()
+		if value != nil {
+			failure.Err = newPanicError(value)
 		}
+		now = e.now()
+		e.mu.Lock()
+		now = e.settle(it, failure, now)
+		if !returned && value == nil { // Goexit goes on to end this worker
+			e.advance(now)
+			e.mu.Unlock()
+		}
+	}()
+	failure, returned = e.cfg.Handler(ctx, record), true
+	return now
+}
+
+func (e *Engine) settle(it *item, failure flow.Failure, now flow.Time) flow.Time {
+	switch {
+	case it.Abandoned():
+		e.flow.Finish(it)
+	case failure.Err == nil:
+		e.succeed(it, now)
+	case e.fail(it, failure, now):
+		return e.giveUp(it)
 	}
-	if e.bury(it, it.Trouble.Err) != nil {
+	return now
+}
+
+// giveUp ends the run of an item that is doomed or abandoned, and returns the time.
+func (e *Engine) giveUp(it *item) flow.Time {
+	if it.Abandoned() || e.bury(it, it.Trouble.Err) != nil {
 		e.flow.Postpone(it, e.now())
 	}
 	return e.now()
-}
-
-func (e *Engine) call(ctx context.Context, r *source.Record) (failure flow.Failure) {
-	defer func() {
-		if value := recover(); value != nil {
-			failure = flow.Failure{Err: newPanicError(value)}
-		}
-	}()
-	return e.cfg.Handler(ctx, r)
 }
 
 func (e *Engine) succeed(it *item, now flow.Time) {
@@ -121,6 +131,8 @@ func (e *Engine) finished(it *item) {
 	s.saveIfPressed()
 	e.release(it.Value)
 }
+
+var errGoexit = errors.New("pushka: the function called runtime.Goexit, as a test's FailNow does")
 
 // panicError is a panic in the user's code.
 type panicError struct {

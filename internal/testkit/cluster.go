@@ -1,0 +1,132 @@
+package testkit
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+)
+
+const clusterNodes = 3
+
+// Cluster is three brokers that a test may kill. Under scripts/kafka.sh they are
+// Apache Kafka's, with every topic on all three.
+type Cluster struct {
+	*Kafka
+	t         testing.TB
+	classpath string
+	configs   []string
+	nodes     []*exec.Cmd
+}
+
+// NewCluster starts brokers numbered from 0.
+func NewCluster(t testing.TB) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t, classpath: os.Getenv("PUSHKA_TEST_CLASSPATH")}
+	if c.classpath == "" {
+		c.Kafka = NewFakeKafka(t, kfake.NumBrokers(clusterNodes))
+		return c
+	}
+	var addresses, controllers, voters []string
+	for node := range clusterNodes {
+		addresses, controllers = append(addresses, ClosedPort(t)), append(controllers, ClosedPort(t))
+		voters = append(voters, fmt.Sprintf("%d@%s", node, controllers[node]))
+	}
+	c.nodes = make([]*exec.Cmd, clusterNodes)
+	for node := range clusterNodes {
+		dir := t.TempDir()
+		config := filepath.Join(dir, "server.properties")
+		require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, nodeConfig, node, addresses[node], controllers[node], strings.Join(voters, ","), dir), 0o600))
+		output, err := c.java("kafka.tools.StorageTool", "format", "-t", "pushka-test-cluster-03", "-c", config).CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		c.configs = append(c.configs, config)
+		c.launch(int32(node))
+	}
+	t.Cleanup(func() {
+		for node := range c.nodes {
+			c.Kill(int32(node))
+		}
+	})
+	c.Kafka = Connect(t, addresses...)
+	c.awaitWhole()
+	return c
+}
+
+const nodeConfig = `
+process.roles=broker,controller
+node.id=%d
+listeners=PLAINTEXT://%s,CONTROLLER://%s
+controller.listener.names=CONTROLLER
+controller.quorum.voters=%s
+log.dirs=%s/data
+default.replication.factor=3
+min.insync.replicas=2
+offsets.topic.num.partitions=3
+group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=4000
+`
+
+func (c *Cluster) java(args ...string) *exec.Cmd {
+	return exec.Command("java", append([]string{"-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", c.classpath}, args...)...)
+}
+
+func (c *Cluster) launch(node int32) {
+	c.nodes[node] = c.java("kafka.Kafka", c.configs[node])
+	require.NoError(c.t, c.nodes[node].Start())
+}
+
+// Kill ends a broker as a crash would.
+func (c *Cluster) Kill(node int32) {
+	if c.Fake != nil {
+		require.NoError(c.t, c.Fake.RemoveNode(node))
+		return
+	}
+	_ = c.nodes[node].Process.Kill() // it may be dead already
+	_ = c.nodes[node].Wait()
+}
+
+// Revive returns when a killed broker is back in step.
+func (c *Cluster) Revive(node int32) {
+	if c.Fake == nil {
+		c.launch(node)
+	} else {
+		_, port, _ := net.SplitHostPort(c.Addresses[node])
+		number, _ := strconv.Atoi(port)
+		_, _, err := c.Fake.AddNode(node, number)
+		require.NoError(c.t, err)
+	}
+	c.awaitWhole()
+}
+
+func (c *Cluster) awaitWhole() {
+	Await(c.t, "three brokers in step", func() bool {
+		metadata, err := c.Admin.Metadata(kadm.WithAuthorizedOps(c.t.Context())) // which is never cached
+		whole := err == nil && len(metadata.Brokers) == clusterNodes
+		metadata.Topics.EachPartition(func(p kadm.PartitionDetail) { whole = whole && len(p.ISR) == len(p.Replicas) })
+		return whole
+	})
+}
+
+// Coordinator is the broker that keeps a group.
+func (c *Cluster) Coordinator(group string) int32 {
+	found := c.Admin.FindGroupCoordinators(c.t.Context(), group)
+	require.NoError(c.t, found.Error())
+	return found[group].NodeID
+}
+
+// Leader is the broker that leads a topic's first partition.
+func (c *Cluster) Leader(topic string) int32 {
+	topics, err := c.Admin.ListTopics(kadm.WithAuthorizedOps(c.t.Context()), topic)
+	require.NoError(c.t, err)
+	return topics[topic].Partitions[0].Leader
+}
