@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -196,30 +196,15 @@ func TestCommitsAreRetriedAndStopWhenNothingChanges(t *testing.T) {
 	t.Parallel()
 	f := fixtureOn(t, testkit.NewFakeKafka(t), 1)
 	c := f.start(nil)
-	var commits, heartbeats atomic.Int64
-	var refusing atomic.Bool
-	refusing.Store(true)
-	f.Fake.Control(func(req kmsg.Request) (kmsg.Response, error, bool) {
-		f.Fake.KeepControl()
-		if req.Key() == kmsg.Heartbeat.Int16() {
-			heartbeats.Add(1)
-		}
-		commit, ok := req.(*kmsg.OffsetCommitRequest)
-		if ok {
-			commits.Add(1)
-		}
-		if !ok || !refusing.Load() {
-			return nil, nil, false
-		}
-		return testkit.RefuseCommit(commit, kerr.GroupAuthorizationFailed), nil, true
-	})
+	refusing := f.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.GroupAuthorizationFailed, Count: -1})
 	f.Fill(f.topic, 0, 10, 0)
 	c.awaitProblem(t, "GROUP_AUTHORIZATION_FAILED")
-	refusing.Store(false)
+	refusing.Remove()
 	f.finish(10)
 	c.await(t, "no problem", func(s pushka.Status) bool { return len(s.Problems) == 0 && s.Lag == 0 })
 
-	before, beats := commits.Load(), heartbeats.Load()
-	testkit.Await(t, "many commit intervals", func() bool { return heartbeats.Load() > beats+3 })
-	assert.Equal(t, before, commits.Load())
+	commits := f.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Observe: true, Count: -1})
+	heartbeats := f.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Observe: true, Count: -1})
+	require.NoError(t, heartbeats.Wait(t.Context(), 4)) // which is many commit intervals
+	assert.Zero(t, commits.Hits())
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -129,11 +130,10 @@ func TestMoreStuckRecordsThanACommitHolds(t *testing.T) {
 	t.Run("at a smaller limit", func(t *testing.T) {
 		t.Parallel()
 		f := fixtureOn(t, testkit.NewFakeKafka(t), 1)
-		f.Fake.ControlKey(kmsg.OffsetCommit.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
-			f.Fake.KeepControl()
-			commit := req.(*kmsg.OffsetCommitRequest)
-			return testkit.RefuseCommit(commit, kerr.OffsetMetadataTooLarge), nil, len(*commit.Topics[0].Partitions[0].Metadata) > 200
-		})
+		refusals := f.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.OffsetMetadataTooLarge, Count: -1, When: func(req kmsg.Request) bool {
+			return len(*req.(*kmsg.OffsetCommitRequest).Topics[0].Partitions[0].Metadata) > 200
+		}})
+		defer func() { assert.Positive(t, refusals.Hits()) }()
 		run(t, f)
 	})
 }

@@ -9,22 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// RefuseCommit is an in-process broker's answer with one error for every partition.
-func RefuseCommit(req *kmsg.OffsetCommitRequest, err *kerr.Error) kmsg.Response {
-	resp := req.ResponseKind().(*kmsg.OffsetCommitResponse)
-	for _, t := range req.Topics {
-		topic := kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
-		for _, p := range t.Partitions {
-			topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: err.Code})
-		}
-		resp.Topics = append(resp.Topics, topic)
-	}
-	return resp
-}
 
 // ClosedPort is a loopback address that nothing listens on.
 func ClosedPort(t testing.TB) string {

@@ -1,0 +1,172 @@
+package main
+
+import (
+	"fmt"
+	"net/url"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/internal/testkit"
+)
+
+func TestAPauseAndASeekSurviveAPutAndACrash(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1, nil)
+	s.Fill(s.topic, 0, 10, 0)
+	p := s.serve()
+	p.expect(201, "PUT", s.path, s.spec(""))
+	s.finish(10, 0)
+	assert.Contains(t, p.expect(200, "POST", s.path+"/pause", ""), `"state": "paused"`)
+	p.expect(200, "PUT", s.path, s.spec(`, "concurrency": 2`))
+
+	moves := fmt.Sprintf(`"moves": [{"topic": %q, "partition": 0, "from": 10, "to": %%d}]`, s.topic)
+	assert.JSONEq(t, fmt.Sprintf(`{"dryRun": true, `+moves+`}`, 0), p.expect(200, "POST", s.path+"/seek", `{"to": "2001-01-01T00:00:00Z", "dryRun": true}`))
+	p.expect(400, "POST", s.path+"/seek", `{"to": 11}`)
+	p.expect(400, "POST", s.path+"/seek", `{}`)
+	assert.JSONEq(t, fmt.Sprintf(`{"dryRun": false, `+moves+`}`, 7), p.expect(200, "POST", s.path+"/seek", `{"to": 7}`))
+	p.kill()
+
+	p = s.serve()
+	status := p.awaitStatus(s.name, "the records to be fetched", func(s service.Status) bool { return s.BufferedBytes > 0 })
+	assert.Equal(t, service.Paused, status.State)
+	assert.EqualValues(t, 3, status.Lag)
+	assert.Zero(t, s.audit.Repeats())
+	p.expect(200, "POST", s.path+"/resume", "")
+	s.finish(10, 3)
+	assert.Equal(t, 3, s.audit.Repeats())
+}
+
+func TestAStallExplainsItselfAndCanBeRetriedOrSkipped(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1, func(r testkit.Request) int {
+		if testkit.Number(r.Body) == 0 {
+			return 422
+		}
+		return 204
+	})
+	s.Produce(s.topic, "é 1", "0")
+	s.Produce(s.topic, "é 1", "1")
+	p := s.serve()
+	p.expect(201, "PUT", s.path, s.spec(`, "retry": {"minDelay": "1h"}`))
+	stuck := p.awaitStatus(s.name, "the stall", func(s service.Status) bool { return s.Retrying == 1 }).Stuck[0]
+	assert.Equal(t, s.receiver.Requests()[0].Header.Get("Pushka-Key"), *stuck.Key)
+	assert.Equal(t, "HTTP 422 Unprocessable Entity", stuck.LastError)
+	assert.True(t, stuck.NextTry.After(stuck.Since))
+
+	assert.JSONEq(t, `{"due": 1}`, p.expect(200, "POST", s.path+"/retry", ""))
+	p.awaitStatus(s.name, "the second try", func(s service.Status) bool { return s.Failures == 2 })
+	p.expect(400, "POST", s.path+"/skip", `{"offset": 0}`)
+	p.expect(404, "POST", s.path+"/skip", fmt.Sprintf(`{"topic": %q, "partition": 0, "offset": 5}`, s.topic))
+	p.expect(200, "POST", s.path+"/skip", fmt.Sprintf(`{"topic": %q, "partition": 0, "offset": 0}`, s.topic))
+	s.finish(1, 0)
+	assert.Contains(t, p.expect(200, "GET", s.path+"/dead", ""), "skipped after: HTTP 422")
+}
+
+func TestAnOutageCostsNoDeadLetter(t *testing.T) {
+	t.Parallel()
+	for _, outage := range []int64{401, 429, 503} {
+		t.Run(fmt.Sprint(outage), func(t *testing.T) {
+			t.Parallel()
+			var answer atomic.Int64
+			answer.Store(outage)
+			s := newSite(t, 1, func(testkit.Request) int { return int(answer.Load()) })
+			s.Fill(s.topic, 0, 500, 10)
+			p := s.serve()
+			p.expect(201, "PUT", s.path, s.spec(`, "retry": {"attempts": 1}`))
+			status := p.awaitStatus(s.name, "probes", func(s service.Status) bool { return s.Failures > 14 })
+			assert.True(t, status.Probing)
+			assert.Equal(t, service.Degraded, status.State)
+			answer.Store(204)
+			s.finish(500, 0)
+		})
+	}
+}
+
+func (s *site) deadLetters(p *process, query string) service.DeadLetters {
+	s.t.Helper()
+	return decode[service.DeadLetters](s.t, p.expect(200, "GET", s.path+"/dead"+query, ""))
+}
+
+func redriven(s service.Status) bool { return s.Redrive != nil && s.Redrive.Done }
+
+func TestDeadLettersAreListedAndRedrivenOnceEachThroughARestart(t *testing.T) {
+	t.Parallel()
+	var healed atomic.Bool
+	s := newSite(t, 2, func(r testkit.Request) int {
+		if healed.Load() {
+			return 204
+		}
+		return []int{204, 204, 400, 422}[testkit.Number(r.Body)%4]
+	})
+	s.Fill(s.topic, 0, 200, 4)
+	p := s.serve()
+	p.expect(201, "PUT", s.path, s.spec(`, "retry": {"permanent": [400, 422]}, "concurrency": 1`))
+	s.finish(100, 0)
+	// Another subscription that shares the topic does not see them.
+	p.expect(201, "PUT", s.path+"-other", fmt.Sprintf(`{"topics": ["none"], "url": "http://localhost", "deadLetter": {"topic": "pushka.dead.%s"}}`, s.name))
+	assert.Contains(t, p.expect(200, "GET", s.path+"-other/dead", ""), `"total": 0`)
+
+	list := s.deadLetters(p, "?limit=3&cause="+url.QueryEscape("HTTP 400 Bad Request"))
+	assert.Equal(t, []service.CauseCount{{Cause: "HTTP 400 Bad Request", Count: 50}, {Cause: "HTTP 422 Unprocessable Entity", Count: 50}}, list.Causes)
+	require.Len(t, list.Letters, 3)
+	assert.Equal(t, "key-2", *list.Letters[0].Key)
+
+	healed.Store(true)
+	sent := len(s.receiver.Requests())
+	p.expect(202, "POST", s.path+"/dead/redrive", fmt.Sprintf(`{"ids": [%q]}`, list.Letters[0].ID))
+	p.awaitStatus(s.name, "the redrive of one", redriven)
+	again := s.receiver.Requests()[sent]
+	assert.Equal(t, []string{list.Letters[0].ID, s.topic, fmt.Sprint(list.Letters[0].Offset)},
+		[]string{again.Header.Get("Pushka-Id"), again.Header.Get("Pushka-Topic"), again.Header.Get("Pushka-Offset")})
+
+	assert.Contains(t, p.expect(202, "POST", s.path+"/dead/redrive", `{"cause": "HTTP 400 Bad Request", "rate": 40}`), `"records": 49`)
+	p.expect(409, "POST", s.path+"/dead/redrive", `{}`)
+	s.audit.Await(t, 110)
+	p.terminate()
+	p = s.serve()
+	p.awaitStatus(s.name, "the redrive of a cause", redriven)
+	s.audit.Check(t, 150, 0)
+	assert.Equal(t, 50, s.deadLetters(p, "").Total)
+
+	p.expect(202, "POST", s.path+"/dead/redrive", `{"rate": 10000}`)
+	p.awaitStatus(s.name, "the redrive of the rest", redriven)
+	assert.Contains(t, p.expect(202, "POST", s.path+"/dead/redrive", `{}`), `"records": 0`)
+	s.finish(200, 0)
+	ends := s.Committed(s.name, s.topic)
+	assert.EqualValues(t, 200, ends[0]+ends[1], "nothing was written to the source topic")
+}
+
+func TestARecordRedrivenTenTimesKeepsItsOriginAndGrowsNoHeaders(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1, func(r testkit.Request) int {
+		if testkit.Number(r.Body) == 1 {
+			return 500
+		}
+		return 204
+	})
+	s.Fill(s.topic, 0, 2, 0)
+	p := s.serve()
+	p.expect(201, "PUT", s.path, s.spec(`, "retry": {"attempts": 1}, "commit": {"interval": "10ms"}`))
+	s.finish(1, 0)
+	for range 10 {
+		assert.Contains(t, p.expect(202, "POST", s.path+"/dead/redrive", `{}`), `"records": 1`)
+		p.awaitStatus(s.name, "the redrive", redriven)
+	}
+	letters := s.AwaitRecords("pushka.dead."+s.name, 11)
+	assert.Equal(t, letters[0].Headers, letters[10].Headers)
+	assert.Len(t, s.receiver.Requests(), 12)
+	assert.Equal(t, 1, s.deadLetters(p, "").Total)
+}
+
+func TestAPatternMatchesNoSubscriptionsDeadLetters(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1, nil)
+	p := s.serve()
+	p.expect(201, "PUT", s.path+"-other", s.spec(fmt.Sprintf(`, "retry": {"attempts": 1}, "deadLetter": {"topic": "%s-dead"}`, s.topic)))
+	p.expect(201, "PUT", s.path, fmt.Sprintf(`{"topics": [{"pattern": "%s.*"}], "url": %q}`, s.topic, s.receiver.URL))
+	assert.Len(t, p.awaitStatus(s.name, "an assignment", func(s service.Status) bool { return len(s.Partitions) > 0 }).Partitions, 1)
+}
