@@ -32,7 +32,7 @@ func TestCommitsStepOverMarkersAndAbortedRecords(t *testing.T) {
 	// One at a time, with no commit by the clock: only a marker's own commit can let the next record go.
 	f.cfg.Commit = pushka.Commit{MaxUncommitted: 1, Interval: time.Hour}
 	c := f.start(nil)
-	f.awaitCommitted(0, 8)
+	f.awaitCommitted(8)
 	f.audit.Check(t, 2, 0)
 	assert.True(t, f.audit.Has(0) && f.audit.Has(2))
 	c.await(t, "no lag", func(s pushka.Status) bool { return s.Lag == 0 })

@@ -98,9 +98,9 @@ func TestASlowRecordHoldsOneSlotAndAWaitingOneNone(t *testing.T) {
 		return nil
 	})
 	f.audit.Await(t, 25_000-1-25)
-	f.awaitCommitted(0, 5)
+	f.awaitCommitted(5)
 	slow.open()
-	f.awaitCommitted(0, 9)
+	f.awaitCommitted(9)
 	assert.Equal(t, 25, c.RetryNow())
 	f.finish(25_000)
 }
@@ -259,8 +259,8 @@ func TestNoGoroutineOutlivesRun(t *testing.T) {
 	require.NoError(t, c.Run(ctx))
 	assert.Equal(t, pushka.Stopped, c.Status().State)
 	assert.ErrorContains(t, c.Run(t.Context()), "only once")
-	// The in-process broker keeps a goroutine for each group.
-	goleak.VerifyNone(t, before, goleak.IgnoreAnyFunction("github.com/twmb/franz-go/pkg/kfake.(*group).manage"))
+	const broker = "github.com/twmb/franz-go/pkg/kfake."
+	goleak.VerifyNone(t, before, goleak.IgnoreAnyFunction(broker+"(*group).manage"), goleak.IgnoreAnyFunction(broker+"(*clientConn).read.func1"))
 }
 
 func TestBadConfigurationNamesItsField(t *testing.T) {

@@ -67,9 +67,10 @@ func (f *fixture) finish(n int) {
 	f.audit.Check(f.t, n, 0)
 }
 
-func (f *fixture) awaitCommitted(partition int32, offset int64) {
+// awaitCommitted follows the first partition.
+func (f *fixture) awaitCommitted(offset int64) {
 	f.t.Helper()
-	testkit.Await(f.t, "a commit", func() bool { return f.Committed(f.group, f.topic)[partition] == offset })
+	testkit.Await(f.t, "a commit", func() bool { return f.Committed(f.group, f.topic)[0] == offset })
 }
 
 func (f *fixture) deadTopic() string { return "pushka.dead." + f.group }
@@ -137,12 +138,6 @@ func (t *tally) add(n int64) int {
 		t.counts = map[int64]int{}
 	}
 	t.counts[n]++
-	return t.counts[n]
-}
-
-func (t *tally) of(n int64) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	return t.counts[n]
 }
 

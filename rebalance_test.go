@@ -204,5 +204,5 @@ func TestDeliveryOutlastsTheLossOfALeaderAndOfTheCoordinator(t *testing.T) {
 		cluster.Revive(node)
 	}
 	f.AwaitCommit(f.group, f.topic)
-	f.audit.Check(t, written, 2*written) // the in-process broker reports a truncated log at each new leader
+	f.audit.Check(t, written, written/2)
 }

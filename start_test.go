@@ -32,8 +32,8 @@ func TestTheStartIsCommittedWhenStartReturns(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, 2)
-			for minute := range time.Duration(3) {
-				f.ProduceRecords(&pushka.Record{Topic: f.topic, Timestamp: hourAgo.Add(minute * time.Minute)})
+			for minute := range 3 {
+				f.ProduceRecords(&pushka.Record{Topic: f.topic, Timestamp: hourAgo.Add(time.Duration(minute) * time.Minute)})
 			}
 			f.cfg.Start = test.start
 			c, err := pushka.New(f.cfg, ignore)
@@ -295,6 +295,6 @@ func TestACommitBeyondTheLogsEndStartsOver(t *testing.T) {
 	require.NoError(t, pushka.Prepare(t.Context(), f.cfg))
 	require.NoError(t, f.Admin.CommitAllOffsets(t.Context(), f.group, kadm.OffsetsList{{Topic: f.topic, At: 500, LeaderEpoch: -1}}.Offsets()))
 	f.start(nil)
-	f.awaitCommitted(0, 10)
+	f.awaitCommitted(10)
 	f.audit.Check(t, 10, 0)
 }

@@ -119,7 +119,7 @@ func TestMoreStuckRecordsThanACommitHolds(t *testing.T) {
 		})
 		assert.Less(t, status.Delivered, int64(3000))
 		assert.Empty(t, status.Problems)
-		f.awaitCommitted(0, 1)
+		f.awaitCommitted(1)
 		healed.open()
 		f.finish(8000)
 	}

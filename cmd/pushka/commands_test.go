@@ -92,7 +92,7 @@ func TestBadFlagsAndFilesAreNamedAndChangeNothing(t *testing.T) {
 		"line 2: no-auth: invalid":        {config, "brokers: localhost:1\nno-auth: maybe\n"},
 		"line 1: brokers: ${NOPE} is not": {config, "brokers: ${NOPE}\n"},
 		"line 7: server.port: \"http\"":   {config, brokers + "server:\n  port: http\n"},
-		"line 6: app.persistance":         {config, brokers + "  persistance.file.storageDirectory: x\n"},
+		"line 6: app.storage":             {config, brokers + "  storage.file.storageDirectory: x\n"},
 		"line 6: app.brokers[0].origin":   {config, brokers + "      origin: rabbit\n"},
 		"line 6: server.ssl.key-store":    {config, brokers + "server.ssl.key-store: x\n"},
 		"line 6: logging.level.root":      {config, brokers + "logging.level.root: LOUD\n"},

@@ -84,9 +84,6 @@ func TestSoak(t *testing.T) {
 			cluster.Revive(int32(node))
 		}},
 	}
-	if cluster.Fake != nil {
-		faults = faults[:4] // the in-process broker reports a truncated log at each new leader
-	}
 	began := time.Now()
 	for round := 0; round < len(faults) || time.Since(began) < *soak; round++ {
 		fault := faults[round%len(faults)]

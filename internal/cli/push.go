@@ -81,7 +81,7 @@ func (f *pushFlags) run(cmd *cobra.Command, p Process) error {
 	ctx := cmd.Context()
 	if err := consumer.Start(ctx); err != nil {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // it was told to stop
+			return nil // it was told to stop
 		}
 		return err
 	}

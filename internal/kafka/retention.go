@@ -34,12 +34,13 @@ func (r *retentionWatch) check(ctx context.Context, s *session, ps []*partition)
 	aged := s.client.agedOffsets(ctx, namesOf(behind))
 	for _, p := range behind {
 		status, start := p.status(), starts[p.topicPartition]
+		oldest := max(status.Committed, start)
 		previous, known := r.starts[p.topicPartition]
 		// By size, only a log that is being trimmed and is all but caught up with tells.
-		nearTrim := known && start > previous && status.Committed-start < (status.End-start)/5
-		if young, ok := aged[p.topicPartition]; nearTrim || ok && (young < 0 || young > status.Committed) {
+		nearTrim := known && start > previous && oldest-start < (status.End-start)/5
+		if young, ok := aged[p.topicPartition]; nearTrim || ok && (young < 0 || young > oldest) {
 			s.problems.report("retention "+p.topic,
-				fmt.Errorf("%s: retention will soon delete unfinished records, from offset %d on; finish or skip them, or raise it", p, status.Committed))
+				fmt.Errorf("%s: retention will soon delete unfinished records, from offset %d on; finish or skip them, or raise it", p, oldest))
 		}
 	}
 	r.checked, r.starts = began, starts

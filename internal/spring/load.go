@@ -60,7 +60,7 @@ func (p *Properties) activeProfiles(given []string) ([]string, error) {
 		given, err = p.List("spring.profiles.active")
 	}
 	included, includeErr := p.List("spring.profiles.include")
-	if active := append(included, given...); len(active) > 0 {
+	if active := slices.Concat(included, given); len(active) > 0 {
 		return active, errors.Join(err, includeErr)
 	}
 	return []string{"default"}, errors.Join(err, includeErr)

@@ -57,9 +57,10 @@ func (p *Properties) lookUp(placeholder string, budget *int) (string, error) {
 func closingBrace(text string) int {
 	depth := 0
 	for i, c := range []byte(text) {
-		if c == '{' {
+		switch c {
+		case '{':
 			depth++
-		} else if c == '}' {
+		case '}':
 			if depth--; depth < 0 {
 				return i
 			}

@@ -31,11 +31,13 @@ func RedactURL(address string) string {
 	if redacted += u.Host; len(u.Path) > 1 {
 		redacted += "/" + hidden
 	}
-	separator := "?"
+	var parameters []string
 	for parameter := range strings.FieldsFuncSeq(u.RawQuery, func(r rune) bool { return r == '&' }) {
 		// A parameter with no "=" is all value.
-		redacted += separator + parameter[:strings.Index(parameter, "=")+1] + hidden
-		separator = "&"
+		parameters = append(parameters, parameter[:strings.Index(parameter, "=")+1]+hidden)
+	}
+	if len(parameters) > 0 {
+		redacted += "?" + strings.Join(parameters, "&")
 	}
 	return redacted
 }

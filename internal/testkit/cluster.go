@@ -2,23 +2,19 @@ package testkit
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kfake"
 )
 
 const clusterNodes = 3
 
-// Cluster is three brokers that a test may kill. Under scripts/kafka.sh they are
-// Apache Kafka's, with every topic on all three.
+// Cluster is three Apache Kafka brokers that a test may kill, with every topic on all three.
 type Cluster struct {
 	*Kafka
 	t         testing.TB
@@ -27,14 +23,11 @@ type Cluster struct {
 	nodes     []*exec.Cmd
 }
 
-// NewCluster starts brokers numbered from 0.
+// NewCluster starts brokers numbered from 0. Outside scripts/kafka.sh it skips the test.
 func NewCluster(t testing.TB) *Cluster {
 	t.Helper()
+	requireRealKafka(t)
 	c := &Cluster{t: t, classpath: os.Getenv("PUSHKA_TEST_CLASSPATH")}
-	if c.classpath == "" {
-		c.Kafka = NewFakeKafka(t, kfake.NumBrokers(clusterNodes))
-		return c
-	}
 	var addresses, controllers, voters []string
 	for node := range clusterNodes {
 		addresses, controllers = append(addresses, ClosedPort(t)), append(controllers, ClosedPort(t))
@@ -87,24 +80,13 @@ func (c *Cluster) launch(node int32) {
 
 // Kill ends a broker as a crash would.
 func (c *Cluster) Kill(node int32) {
-	if c.Fake != nil {
-		require.NoError(c.t, c.Fake.RemoveNode(node))
-		return
-	}
 	_ = c.nodes[node].Process.Kill() // it may be dead already
 	_ = c.nodes[node].Wait()
 }
 
 // Revive returns when a killed broker is back in step.
 func (c *Cluster) Revive(node int32) {
-	if c.Fake == nil {
-		c.launch(node)
-	} else {
-		_, port, _ := net.SplitHostPort(c.Addresses[node])
-		number, _ := strconv.Atoi(port)
-		_, _, err := c.Fake.AddNode(node, number)
-		require.NoError(c.t, err)
-	}
+	c.launch(node)
 	c.awaitWhole()
 }
 

@@ -43,10 +43,15 @@ func NewKafka(t testing.TB, opts ...kfake.Opt) *Kafka {
 // NewRealKafka is for what only Apache Kafka does. Without one, it skips the test.
 func NewRealKafka(t testing.TB) *Kafka {
 	t.Helper()
+	requireRealKafka(t)
+	return NewKafka(t)
+}
+
+func requireRealKafka(t testing.TB) {
+	t.Helper()
 	if os.Getenv(BrokersVariable) == "" {
 		t.Skip("needs Apache Kafka: run under scripts/kafka.sh")
 	}
-	return NewKafka(t)
 }
 
 // NewFakeKafka always starts an in-process broker, for tests that inject faults into it.
