@@ -3,21 +3,24 @@ package testkit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 )
 
-// ClosedPort is a loopback address that nothing listens on.
-func ClosedPort(t testing.TB) string {
+// ClosedPort is a loopback address that nothing listens on. It is below the ports
+// that systems hand out, so no connection takes it meanwhile.
+func ClosedPort(t testing.TB) (address string) {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
+	Await(t, "a free port", func() bool {
+		address = fmt.Sprint("127.0.0.1:", 20_000+rand.N(12_000))
+		listener, err := net.Listen("tcp", address)
+		return err == nil && listener.Close() == nil
+	})
+	return address
 }
 
 // Network makes connections that a test can cut or freeze.
