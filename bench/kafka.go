@@ -24,8 +24,16 @@ func orderJSON(n int) []byte {
 	return append(append(head, strings.Repeat("x", 108-len(head))...), `"}`...)
 }
 
+func standardRecord(n int) *kgo.Record {
+	return kgo.KeySliceRecord(fmt.Appendf(nil, "customer-%d", n%keys), orderJSON(n))
+}
+
 func (h *harness) fill(ctx context.Context, topic string, partitions int32, records int) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(h.broker), kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	return h.produce(ctx, topic, partitions, records, kgo.NoCompression(), standardRecord)
+}
+
+func (h *harness) produce(ctx context.Context, topic string, partitions int32, records int, codec kgo.CompressionCodec, record func(n int) *kgo.Record) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(h.broker), kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(codec))
 	if err != nil {
 		return err
 	}
@@ -35,7 +43,7 @@ func (h *harness) fill(ctx context.Context, topic string, partitions int32, reco
 	}
 	produced := kgo.AbortingFirstErrPromise(client)
 	for n := range records {
-		client.Produce(ctx, kgo.KeySliceRecord(fmt.Appendf(nil, "customer-%d", n%keys), orderJSON(n)), produced.Promise())
+		client.Produce(ctx, record(n), produced.Promise())
 	}
 	return produced.Err()
 }

@@ -21,7 +21,7 @@ type harness struct {
 	broker, work, java, classpath string
 	only                          string
 	records                       int
-	window                        time.Duration
+	window, outage                time.Duration
 	missed                        []string
 }
 
@@ -37,7 +37,8 @@ func main() {
 	flag.StringVar(&h.only, "only", "", "measure only the contenders whose names contain this")
 	flag.IntVar(&h.records, "records", 14_000_000, "records in the standard topic")
 	flag.DurationVar(&h.window, "window", 3*time.Second, "the length of each of three measurements")
-	workloads := flag.String("workloads", "http,slots,library", "which to run")
+	flag.DurationVar(&h.outage, "outage", 2*time.Minute, "the length of the outage in the workload trouble")
+	workloads := flag.String("workloads", "http,slots,library", "which to run, of these and trouble")
 	flag.Parse()
 	if err := h.run(strings.Split(*workloads, ",")); err != nil {
 		log.Fatal(err)
@@ -54,7 +55,7 @@ func (h *harness) run(names []string) error {
 			return err
 		}
 	}
-	workloads := map[string]func(context.Context) error{"http": h.http, "slots": h.slots, "library": h.library}
+	workloads := map[string]func(context.Context) error{"http": h.http, "slots": h.slots, "library": h.library, "trouble": h.trouble}
 	for _, name := range names {
 		if workloads[name] == nil {
 			return fmt.Errorf("there is no workload %q", name)
@@ -83,4 +84,8 @@ func (h *harness) target(what string, got float64, met bool, goal string) {
 
 func (h *harness) atLeast(what string, got, least float64) {
 	h.target(what, got, got >= least, fmt.Sprint("at least ", least))
+}
+
+func (h *harness) below(what string, got, limit float64) {
+	h.target(what, got, got < limit, fmt.Sprint("under ", limit))
 }

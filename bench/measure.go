@@ -144,10 +144,13 @@ func (p *process) printed() (sample, error) {
 	return sample{}, fmt.Errorf("it printed no count")
 }
 
-func (p *process) stop() {
-	_ = p.cmd.Process.Kill()
+func (p *process) stop()      { p.end(os.Kill) }
+func (p *process) terminate() { p.end(os.Interrupt) }
+
+func (p *process) end(signal os.Signal) {
+	_ = p.cmd.Process.Signal(signal) // it may have ended already
 	p.reading.Wait()
-	_ = p.cmd.Wait() // which can only say that it was killed
+	_ = p.cmd.Wait()
 }
 
 func (p *process) cpuSeconds() (sample, error) {

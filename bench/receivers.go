@@ -131,7 +131,7 @@ func put(ctx context.Context, url, body string) error {
 			return err
 		}
 		defer resp.Body.Close()
-		if reply, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusCreated {
+		if reply, _ := io.ReadAll(resp.Body); resp.StatusCode >= http.StatusMultipleChoices {
 			return fmt.Errorf("subscribing: %s", reply)
 		}
 		return nil

@@ -24,7 +24,7 @@ func (h *harness) http(ctx context.Context) error {
 	defer nginx.stop()
 	fmt.Printf("\nOne request a record, %d in flight\n", inFlight)
 	results, err := h.compare(ctx, "records/s", nginx.requests,
-		h.service("Pushka", standardTopic, nginx.url, inFlight),
+		h.service("standard", standardTopic, nginx.url, inFlight, ""),
 		h.peer(standardTopic, nginx.url),
 		contender{name: "franz-go and net/http", warmUp: goWarmUp, command: h.self("baseline", standardTopic, nginx.url)},
 		contender{name: "wrk, with no Kafka", warmUp: goWarmUp, command: []string{"wrk", "-t1", fmt.Sprint("-c", inFlight), "-d60s", "-s", nginx.wrkScript, nginx.url}},
@@ -35,7 +35,7 @@ func (h *harness) http(ctx context.Context) error {
 	pushka, peer, baseline := results[0], results[1], results[2]
 	h.atLeast("Pushka to Parallel Consumer", pushka.rate/peer.rate, 3)
 	h.atLeast("Pushka to the baseline", pushka.rate/baseline.rate, 1.6)
-	h.target("Pushka's peak memory, MB", pushka.peakMB, pushka.peakMB < 100, "under 100")
+	h.below("Pushka's peak memory, MB", pushka.peakMB, 100)
 	h.atLeast("Pushka's commits to its requests", pushka.committed/pushka.rate, 0.9)
 	h.atLeast("Parallel Consumer to the baseline (its set-up)", peer.rate/baseline.rate, 0.4)
 	return nil
@@ -50,7 +50,7 @@ func (h *harness) slots(ctx context.Context) error {
 	receiver := startSlowReceiver()
 	defer receiver.Close()
 	fmt.Printf("\n%d slots on 3 partitions; answers take 100 ms, and 1 in 100 takes 2 s\n", slots)
-	pushka := h.service("Pushka", topic, receiver.URL+"/", slots)
+	pushka := h.service(topic, topic, receiver.URL+"/", slots, "")
 	pushka.warmUp = 5 * time.Second
 	results, err := h.compare(ctx, "slots busy", receiver.busySeconds, pushka, h.peer(topic, receiver.URL+"/"))
 	if err != nil {
@@ -76,15 +76,16 @@ func (h *harness) library(ctx context.Context) error {
 	return nil
 }
 
-// service is "pushka serve" with one subscription, all else left at its default.
-func (h *harness) service(name, topic, url string, concurrency int) contender {
+// service is "pushka serve" with one subscription, at its defaults but for
+// the concurrency and any further fields, each after a comma.
+func (h *harness) service(name, topic, url string, concurrency int, fields string) contender {
 	address := freeAddress()
 	return contender{
-		name: name, warmUp: goWarmUp, group: topic,
-		command: []string{filepath.Join(h.work, "pushka"), "serve", "--brokers", h.broker, "--listen", address, "--data", filepath.Join(h.work, topic)},
+		name: "Pushka", warmUp: goWarmUp, group: name,
+		command: []string{filepath.Join(h.work, "pushka"), "serve", "--brokers", h.broker, "--listen", address, "--data", filepath.Join(h.work, "data", name)},
 		setUp: func(ctx context.Context) error {
-			return put(ctx, "http://"+address+"/v1/subscriptions/"+topic,
-				fmt.Sprintf(`{"topics": [%q], "url": %q, "start": "earliest", "concurrency": %d}`, topic, url, concurrency))
+			return put(ctx, "http://"+address+"/v1/subscriptions/"+name,
+				fmt.Sprintf(`{"topics": [%q], "url": %q, "start": "earliest", "concurrency": %d%s}`, topic, url, concurrency, fields))
 		},
 	}
 }

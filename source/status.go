@@ -16,9 +16,17 @@ type Status struct {
 	// finished. It is an upper bound on records: some offsets hold none.
 	Expired int64 `json:"expired"`
 
-	InFlight      int `json:"inFlight"`
-	Retrying      int `json:"retrying"`
-	BufferedBytes int `json:"bufferedBytes"`
+	CommitFailures int64 `json:"commitFailures"`
+	// CallTime is how long each try took. AddedDelay is how long each record was
+	// held between its fetch and its first try, waiting for its key or a slot.
+	CallTime   Histogram `json:"callTime"`
+	AddedDelay Histogram `json:"addedDelay"`
+
+	// OldestAt is the timestamp of the oldest unfinished record in memory, if there is one.
+	OldestAt      time.Time `json:"oldestAt,omitzero"`
+	InFlight      int       `json:"inFlight"`
+	Retrying      int       `json:"retrying"`
+	BufferedBytes int       `json:"bufferedBytes"`
 
 	// Probing says that failures look like an outage, and only probes are sent.
 	Probing bool `json:"probing"`
@@ -32,6 +40,7 @@ type Status struct {
 
 // PartitionStatus describes a partition that the consumer owns.
 type PartitionStatus struct {
+	Node        string `json:"node,omitzero"` // set by the service
 	Topic       string `json:"topic"`
 	Partition   int32  `json:"partition"`
 	Committed   int64  `json:"committed"` // -1 before the first commit

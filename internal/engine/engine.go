@@ -60,7 +60,10 @@ type Engine struct {
 	log      failureLog
 }
 
-type counts struct{ delivered, failures, deadLettered int64 }
+type counts struct {
+	delivered, failures, deadLettered int64
+	callTime, addedDelay              source.Histogram
+}
 
 // New returns an engine that does nothing until Run.
 func New(cfg Config) *Engine {

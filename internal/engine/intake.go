@@ -49,6 +49,7 @@ type chunk struct {
 	stream  *stream
 	records int
 	bytes   int
+	added   flow.Time
 }
 
 // AwaitRoom implements source.Sink.
@@ -98,7 +99,7 @@ func (e *Engine) Add(p source.Partition, force bool, read func() []source.Delive
 		return false
 	}
 	deliveries := read()
-	c := &chunk{stream: s, records: len(deliveries)}
+	c := &chunk{stream: s, records: len(deliveries), added: e.now()}
 	for i := range deliveries {
 		d := &deliveries[i]
 		c.bytes += d.Size()

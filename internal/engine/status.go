@@ -21,6 +21,7 @@ func (e *Engine) Status(status source.Status) (_ source.Status, paused bool) {
 	status.InFlight, status.BufferedBytes, status.Probing = e.flow.Running(), e.intake.bytes, e.flow.Probing()
 	status.InFlight -= e.listener.retry.waiting
 	status.Retrying = e.listener.retry.waiting
+	status.CallTime, status.AddedDelay = e.counts.callTime, e.counts.addedDelay
 	if until := e.flow.HeldUntil(); until > now {
 		status.HeldUntil = e.epoch.Add(until)
 	}
@@ -29,6 +30,9 @@ func (e *Engine) Status(status source.Status) (_ source.Status, paused bool) {
 	streams := map[partitionName]*stream{}
 	for _, s := range e.owned {
 		streams[s.name] = s
+		if it := s.Lowest(); it != nil && (status.OldestAt.IsZero() || it.Value.record.Timestamp.Before(status.OldestAt)) {
+			status.OldestAt = it.Value.record.Timestamp
+		}
 		for it := range s.Stuck(now - stuckAfter) {
 			if stuck = append(stuck, it); !it.Running() {
 				status.Retrying++

@@ -81,7 +81,16 @@ func (e *Engine) giveUp(it *item) flow.Time {
 	return e.now()
 }
 
+// observe times a try that has ended, before the flow hears of it.
+func (e *Engine) observe(it *item, now flow.Time) {
+	e.counts.callTime.Observe(now - it.Started())
+	if it.Trouble == nil {
+		e.counts.addedDelay.Observe(it.Started() - it.Value.chunk.added)
+	}
+}
+
 func (e *Engine) succeed(it *item, now flow.Time) {
+	e.observe(it, now)
 	if e.flow.Probing() {
 		e.cfg.Logger.Info("delivery has recovered")
 	}
@@ -91,6 +100,7 @@ func (e *Engine) succeed(it *item, now flow.Time) {
 }
 
 func (e *Engine) fail(it *item, failure flow.Failure, now flow.Time) (doomed bool) {
+	e.observe(it, now)
 	probing := e.flow.Probing()
 	doomed = e.flow.Fail(it, failure, now)
 	e.counts.failures++

@@ -110,6 +110,17 @@ func (s *Stream[T]) Stuck(before Time) iter.Seq[*Item[T]] {
 	}
 }
 
+// Lowest is the unfinished item of lowest rank, or nil.
+func (s *Stream[T]) Lowest() *Item[T] {
+	lowest := s.ready.lowest()
+	for it := range s.Stuck(Never) {
+		if lowest == nil || it.rank < lowest.rank {
+			lowest = it
+		}
+	}
+	return lowest
+}
+
 // Shed offers park the stuck items that have others behind them. If it agrees,
 // those others are forgotten, each with a call to forget.
 func (s *Stream[T]) Shed(before Time, park func(heads []int64) bool, forget func(T)) {

@@ -92,6 +92,7 @@ func (s *session) keepCommitting(ctx context.Context) {
 			if s.cfg.manual() && needsMembership(err) {
 				err = fmt.Errorf("group %q has live members, so partitions cannot be assigned by hand in it: %w", s.cfg.Group, err)
 			}
+			s.commitFailures.Add(1)
 			s.problems.report("commit", err)
 		}
 	}

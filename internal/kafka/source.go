@@ -15,9 +15,9 @@ import (
 
 // Source implements source.Source.
 type Source struct {
-	cfg      Config
-	problems problems
-	expired  atomic.Int64
+	cfg                     Config
+	problems                problems
+	expired, commitFailures atomic.Int64
 
 	// betweenSessions is held by a seek, which ends a session and delays the next.
 	betweenSessions sync.Mutex
@@ -64,7 +64,7 @@ func (s *Source) Run(ctx context.Context, sink source.Sink) error {
 
 // Status implements source.Source.
 func (s *Source) Status() source.Status {
-	status := source.Status{Problems: s.problems.list(), Expired: s.expired.Load(), Partitions: []source.PartitionStatus{}}
+	status := source.Status{Problems: s.problems.list(), Expired: s.expired.Load(), CommitFailures: s.commitFailures.Load()}
 	if session := s.session.Load(); session != nil {
 		for _, p := range session.partitions() {
 			ps := p.status()

@@ -93,3 +93,9 @@ func (w *world) healthyKeysDone() bool {
 func (w *world) allCommitted() bool {
 	return !slices.ContainsFunc(w.partitions, func(p *partition) bool { return p.offset < p.end })
 }
+
+// onlyUntriedLeft reports whether nothing kept a drain from closing every hole.
+func (w *world) onlyUntriedLeft(p *partition) bool {
+	_, parked := p.ledger.Wanted()
+	return len(p.spent) == 0 && !parked && !w.flow.Probing() && w.now >= w.heldUntil
+}

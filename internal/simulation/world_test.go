@@ -362,6 +362,7 @@ func (w *world) lose(p *partition) {
 // handOver drains a partition, as a stop or an orderly rebalance does.
 func (w *world) handOver(p *partition) {
 	w.log("drain")
+	couldCloseHoles := !slices.ContainsFunc(w.running, (*item).Abandoned)
 	p.stream.Drain()
 	for round := 0; !p.stream.Drained(w.now); round++ {
 		check(round < 5000, "no progress: a drain ends")
@@ -377,7 +378,7 @@ func (w *world) handOver(p *partition) {
 	w.commit(p)
 	w.commit(p)
 	w.faulty = true
-	if !p.stream.Overflowing() {
+	if !p.stream.Overflowing() || couldCloseHoles && w.onlyUntriedLeft(p) {
 		w.checkRepeats(p, 0)
 	}
 	if w.room == ackmap.MaxRoom {
