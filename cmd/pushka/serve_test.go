@@ -187,6 +187,7 @@ func TestBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
 		s.spec(`, "order": "keys"`):                               "order",
 		s.spec(`, "broker": "other"`):                             "broker",
 		s.spec(`, "headers": {"A": "secret\r\nB: c"}`):            "headers.A",
+		s.spec(`, "headers": {"A: secret": ""}`):                  "headers",
 		s.spec(`, "headers": {"Content-Length": "1"}`):            "headers.Content-Length",
 		s.spec(`, "retry": {"attempts": -1}`):                     "retry.attempts",
 		s.spec(`, "retry": {"permanent": [200]}`):                 "retry.permanent",

@@ -106,13 +106,17 @@ func TestBadFilesNameTheirLine(t *testing.T) {
 		"just words":                         "line 1: expected settings",
 		"app: [a]":                           "must hold lines",
 		"app:\n  a: b\n c: d":                "not valid YAML",
+		"app:\n  a: *secret":                 "line 2: an alias has no anchor",
+		"app:\n  a: !secret":                 "line 2: app.a has a tag and no value",
+		"\napp: {a:secret}":                  "line 2: a name runs into its value",
 		"spring.profiles: a & b":             "profile expression",
 		"app: &a {b: *a}":                    "over the limit",
 		laughs.String():                      "over the limit",
 		strings.Repeat("#", 1<<20+1):         "over the limit",
 	} {
 		_, err := read(t, nil, text)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "secret")
 	}
 }
 

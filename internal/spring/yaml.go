@@ -40,7 +40,7 @@ func readDocuments(path string) (documents []document, err error) {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid YAML: %w", path, err)
+			return nil, syntaxError(path, err)
 		}
 		f.properties, f.lines = nil, map[string]int{}
 		if err := f.walk("", root.Content[0], 0, false); err != nil {
@@ -48,6 +48,17 @@ func readDocuments(path string) (documents []document, err error) {
 		}
 		documents = append(documents, f.properties)
 	}
+}
+
+// quoteIt is the fix for a value, often a password, that YAML takes for its own syntax.
+const quoteIt = "put a value that begins with a symbol such as * or ! in quotes"
+
+// syntaxError leaves out the name of an unknown alias, which may be such a password.
+func syntaxError(path string, err error) error {
+	if load, ok := errors.AsType[*yaml.LoadError](err); ok && strings.HasPrefix(load.Message, "unknown anchor") {
+		return fmt.Errorf("%s, line %d: an alias has no anchor; %s", path, load.Mark.Line, quoteIt)
+	}
+	return fmt.Errorf("%s is not valid YAML: %w; indent with spaces, leave a space after each colon, and %s", path, err, quoteIt)
 }
 
 // flattener turns nested nodes into keys such as app.brokers[0].name.
@@ -66,6 +77,8 @@ func (f *flattener) walk(key string, node *yaml.Node, depth int, merged bool) er
 	switch {
 	case node.Kind == yaml.AliasNode:
 		return f.walk(key, node.Alias, depth+1, merged)
+	case node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle != 0 && node.ShortTag() != "!!str" && node.Value == "":
+		return fmt.Errorf("%s: %s has a tag and no value; %s", where, key, quoteIt)
 	case node.Kind == yaml.MappingNode:
 		return f.walkMapping(key, node, depth, merged)
 	case key == "" && node.ShortTag() == "!!null":
@@ -102,6 +115,8 @@ func (f *flattener) walkMapping(key string, node *yaml.Node, depth int, merged b
 			merges = append(merges, value.Content...)
 		case name == "<<":
 			merges = append(merges, value)
+		case strings.ContainsAny(name, ":=") && value.ShortTag() == "!!null": // {password:secret} is all name
+			return fmt.Errorf("%s, line %d: a name runs into its value; put a colon and a space between them", f.path, pair[0].Line)
 		default:
 			// Spring's way to keep a key with dots whole is "[a.b]".
 			if strings.HasPrefix(name, "[") {

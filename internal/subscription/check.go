@@ -75,7 +75,7 @@ func CheckHeaders(field string, headers map[string]string) error {
 		canonical, value := http.CanonicalHeaderKey(name), headers[name]
 		switch {
 		case !httpguts.ValidHeaderFieldName(name):
-			return source.Invalid(field, "%.60q is not a header name: it may hold no spaces, colons or other separators", name)
+			return source.Invalid(field, "a name is empty, or holds a space, colon or other separator; give the name and the value apart")
 		case !httpguts.ValidHeaderFieldValue(value), canonical == "Host" && !httpguts.ValidHostHeader(value):
 			return source.Invalid(field+"."+name, "holds a line break or another character that it cannot; remove that")
 		case slices.Contains(framingHeaders, canonical), strings.HasPrefix(canonical, "Pushka-"):
