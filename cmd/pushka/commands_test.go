@@ -51,13 +51,19 @@ brokers: [%s]
 listen: 127.0.0.1:1 # the flag wins
 data: ${STATE}/here
 tokenFile: token
+no-auth: no
+max-buffered-bytes: 019000000
+server.ssl.enabled: False
+app:
+  persistence: # an empty section
 kafka:
   auto.offset.reset: earliest
 `, s.brokers()))
 	s.write("token", "sesame")
-	p := launch(t, s.dir, "STATE=state", "serve", "--config", "pushka.yml", "--listen", "127.0.0.1:0").listening()
+	p := launch(t, s.dir, "STATE=state", "SERVER_SERVLET_CONTEXT_PATH=/old", "serve", "--config", "pushka.yml", "--listen", "127.0.0.1:0").listening()
 	p.header.Set("Authorization", "Bearer sesame")
 	assert.Contains(t, p.expect(201, "PUT", s.path, fmt.Sprintf(`{"topics": [%q], "url": "http://localhost"}`, s.topic)), `"start": "earliest"`)
+	p.expect(200, "GET", "/old/broker/subscription", "")
 	assert.FileExists(t, s.dir+"/state/here/subscriptions/"+s.name+".json")
 }
 
@@ -89,13 +95,20 @@ func TestBadFlagsAndFilesAreNamedAndChangeNothing(t *testing.T) {
 		"--config: open c.yml":            {args: config},
 		"c.yml is not valid YAML":         {config, "a: [\n"},
 		"line 2: lisen: unknown setting":  {config, "brokers: localhost:1\nlisen: x\n"},
-		"line 2: no-auth: invalid":        {config, "brokers: localhost:1\nno-auth: maybe\n"},
+		"line 2: no-auth: must be true":   {config, "brokers: localhost:1\nno-auth: maybe\n"},
 		"line 1: brokers: ${NOPE} is not": {config, "brokers: ${NOPE}\n"},
 		"line 7: server.port: \"http\"":   {config, brokers + "server:\n  port: http\n"},
 		"line 6: app.storage":             {config, brokers + "  storage.file.storageDirectory: x\n"},
 		"line 6: app.brokers[0].origin":   {config, brokers + "      origin: rabbit\n"},
 		"line 6: server.ssl.key-store":    {config, brokers + "server.ssl.key-store: x\n"},
 		"line 6: logging.level.root":      {config, brokers + "logging.level.root: LOUD\n"},
+		"line 1: brokers: \"kafka\" is":   {config, "brokers: kafka\n"},
+		"line 2: listen: address 9000":    {config, "brokers: localhost:1\nlisten: 9000\n"},
+		"line 2: tokenFile: open nope":    {config, "brokers: localhost:1\ntokenFile: nope\n"},
+		"bytes: must be a whole number":   {config, "brokers: localhost:1\nmax-buffered-bytes: 512MB\n"},
+		"line 6: server.address: 0.0.0.0": {config, brokers + "server.address: 0.0.0.0\n"},
+		"line 7: server: unknown setting": {config, brokers + "server:\n  port:9000\n"},
+		"context-path: must begin with /": {config, brokers + "server.servlet.context-path: api\n"},
 		"for the profiles [default]":      {config, "spring.profiles: prod\n" + brokers},
 
 		"line 6: app.brokers[0].config.fetch.min.byte: ": {config, brokers + "        fetch.min.byte: 1\n"},

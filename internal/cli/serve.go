@@ -45,15 +45,15 @@ func serveCommand(p Process) *cobra.Command {
 func (cfg serveConfig) openListener() (*net.TCPListener, error) {
 	address, err := net.ResolveTCPAddr("tcp", cfg.listen)
 	if err != nil {
-		return nil, fmt.Errorf("--listen: %w; give host:port, as in %s", err, defaultListen)
+		return nil, fmt.Errorf("%s: %w; give host:port, as in %s", cfg.origin("listen"), err, defaultListen)
 	}
 	if !address.IP.IsLoopback() && cfg.token == "" && !cfg.noAuth {
-		return nil, fmt.Errorf("--listen: %s is open to other machines, and whoever can call the API can send any topic to any URL; "+
-			"set a token with --token-file or PUSHKA_TOKEN, or accept that with --no-auth", cfg.listen)
+		return nil, fmt.Errorf("%s: %s is open to other machines, and whoever can call the API can send any topic to any URL; "+
+			"set a token with --token-file or PUSHKA_TOKEN, or accept that with --no-auth", cfg.origin("listen"), cfg.listen)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("--listen: %w; choose another address", err)
+		return nil, fmt.Errorf("%s: %w; choose another address", cfg.origin("listen"), err)
 	}
 	return listener, nil
 }
@@ -63,7 +63,7 @@ func (cfg serveConfig) serve(ctx context.Context, listener *net.TCPListener, log
 	defer listener.Close()
 	folder, err := store.OpenFolder(filepath.Join(cfg.data, "subscriptions"))
 	if err != nil {
-		return fmt.Errorf("--data: %w", err)
+		return fmt.Errorf("%s: %w", cfg.origin("data"), err)
 	}
 	defer folder.Close()
 	files := store.Files{Folder: folder}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -40,6 +42,7 @@ type serveFlags struct {
 	allowedHosts     []string
 	maxBufferedBytes int
 	level            logLevel
+	lines            map[string]string // by flag, where the file set it
 }
 
 func (f *serveFlags) register(flags *pflag.FlagSet) {
@@ -65,6 +68,9 @@ type serveConfig struct {
 	ignoredKeys []string
 }
 
+// origin names a setting for an error: by its line if the file set it, else by its flag.
+func (f *serveFlags) origin(flag string) string { return cmp.Or(f.lines[flag], "--"+flag) }
+
 // resolve lets flags win over the file.
 func (f *serveFlags) resolve(flags *pflag.FlagSet, p Process) (cfg serveConfig, err error) {
 	file := new(spring.Properties)
@@ -77,7 +83,7 @@ func (f *serveFlags) resolve(flags *pflag.FlagSet, p Process) (cfg serveConfig, 
 	if err != nil {
 		return cfg, err
 	}
-	if err := setFlagsFrom(file, flags); err != nil {
+	if err := f.setFrom(file, flags); err != nil {
 		return cfg, err
 	}
 	if level := original.LogLevel; level.Value != "" && !flags.Changed("log-level") {
@@ -85,8 +91,11 @@ func (f *serveFlags) resolve(flags *pflag.FlagSet, p Process) (cfg serveConfig, 
 			return cfg, level.Errorf("%v", err)
 		}
 	}
+	if f.listen == "" && original.Listen.Value != "" {
+		f.listen, f.lines["listen"] = original.Listen.Value, original.Listen.Place()
+	}
 	cfg = serveConfig{serveFlags: *f, contextPath: original.ContextPath}
-	cfg.listen = cmp.Or(f.listen, original.Listen, defaultListen)
+	cfg.listen = cmp.Or(f.listen, defaultListen)
 	cfg.data, cfg.persistDir = folders(f.data, original)
 	properties, err := file.Map("kafka")
 	if err != nil {
@@ -94,7 +103,7 @@ func (f *serveFlags) resolve(flags *pflag.FlagSet, p Process) (cfg serveConfig, 
 	}
 	for _, unused := range file.Unused() {
 		if !original.IsForeign(unused) {
-			return cfg, unused.Errorf("unknown setting; check its spelling and indentation against docs/service.md")
+			return cfg, unused.Errorf("unknown setting; check its spelling, its indentation and the space after each colon against docs/service.md")
 		}
 		cfg.ignoredKeys = append(cfg.ignoredKeys, unused.Key)
 	}
@@ -102,16 +111,17 @@ func (f *serveFlags) resolve(flags *pflag.FlagSet, p Process) (cfg serveConfig, 
 		return cfg, err
 	}
 	if cfg.maxBufferedBytes < 1<<20 {
-		return cfg, errors.New("--max-buffered-bytes: must be at least 1048576")
+		return cfg, fmt.Errorf("%s: must be at least 1048576", f.origin("max-buffered-bytes"))
 	}
 	cfg.token, err = f.readToken(p)
 	return cfg, err
 }
 
-// setFlagsFrom gives each flag that is not set the value of the key of its name.
-func setFlagsFrom(file *spring.Properties, flags *pflag.FlagSet) (err error) {
+// setFrom gives each flag that is not set the value of the key of its name.
+func (f *serveFlags) setFrom(file *spring.Properties, flags *pflag.FlagSet) (err error) {
+	f.lines = map[string]string{}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if err != nil || flag.Name == "config" || flag.Name == "profile" || flag.Name == "help" {
+		if err != nil || slices.Contains([]string{"config", "profile", "kafka-property", "help"}, flag.Name) {
 			return
 		}
 		var property spring.Property
@@ -126,12 +136,34 @@ func setFlagsFrom(file *spring.Properties, flags *pflag.FlagSet) (err error) {
 			return
 		}
 		for _, value := range values {
-			if setErr := flags.Set(flag.Name, value); setErr != nil {
-				err = property.Errorf("%v", setErr)
-			}
+			property.Value, f.lines[flag.Name] = value, property.Place()
+			err = cmp.Or(err, setFlag(flag, property))
 		}
 	})
 	return err
+}
+
+func setFlag(flag *pflag.Flag, property spring.Property) error {
+	value := property.Value
+	switch flag.Value.Type() {
+	case "bool":
+		on, err := property.Bool()
+		if err != nil {
+			return err
+		}
+		value = strconv.FormatBool(on)
+	case "int":
+		number, err := strconv.Atoi(value)
+		if err != nil {
+			return property.Errorf("must be a whole number, with no unit")
+		}
+		value = strconv.Itoa(number) // a flag takes a leading 0 for octal
+	}
+	if err := flag.Value.Set(value); err != nil {
+		return property.Errorf("%v", err)
+	}
+	flag.Changed = true
+	return nil
 }
 
 // folders keeps everything within the original's folder if there is one, since
@@ -174,6 +206,9 @@ func (f *serveFlags) brokers(listed []subscription.Broker, properties map[string
 			if invalid.Field == "brokers" && f.config != "" && len(broker.Addresses) == 0 {
 				return nil, fmt.Errorf("%s has no %s.bootstrap.servers for the profiles %v; add that, or give --brokers", f.config, keys[i], file.Profiles)
 			}
+			if invalid.Field == "brokers" {
+				return nil, fmt.Errorf("%s: %s", f.origin("brokers"), invalid.Problem)
+			}
 		}
 		if err != nil {
 			return nil, asFlagError(err)
@@ -187,11 +222,11 @@ func (f *serveFlags) readToken(p Process) (string, error) {
 	if f.tokenFile != "" {
 		data, err := os.ReadFile(f.tokenFile)
 		if err != nil {
-			return "", fmt.Errorf("--token-file: %w", err)
+			return "", fmt.Errorf("%s: %w", f.origin("token-file"), err)
 		}
 		text, _, _ := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 		if token = strings.TrimSpace(string(text)); token == "" {
-			return "", fmt.Errorf("--token-file: %s is empty; put a long random token in it", f.tokenFile)
+			return "", fmt.Errorf("%s: %s is empty; put a long random token in it", f.origin("token-file"), f.tokenFile)
 		}
 	}
 	if strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {

@@ -16,7 +16,7 @@ import (
 type Config struct {
 	Brokers     []subscription.Broker
 	PersistDir  string
-	Listen      string
+	Listen      spring.Property // server.address or server.port, with host:port as its value
 	ContextPath string
 	LogLevel    spring.Property
 }
@@ -32,14 +32,20 @@ func ReadConfig(p *spring.Properties) (cfg Config, err error) {
 			return cfg, err
 		}
 	}
-	if tls, set := p.First("server.ssl"); set && ssl.Value != "false" {
-		return cfg, tls.Errorf("the API is served without TLS; remove server.ssl and put a TLS proxy in front")
+	if tls, set := p.First("server.ssl"); set {
+		if enabled, err := ssl.Bool(); enabled || err != nil {
+			return cfg, tls.Errorf("the API is served without TLS; remove server.ssl and put a TLS proxy in front")
+		}
+	}
+	if contextPath.Value != "" && !strings.HasPrefix(contextPath.Value, "/") {
+		return cfg, contextPath.Errorf("must begin with /")
 	}
 	if _, err := strconv.ParseUint(cmp.Or(port.Value, "0"), 10, 16); err != nil {
 		return cfg, port.Errorf("%q is not a port, from 0 to 65535", port.Value)
 	}
 	if port.Value != "" || address.Value != "" {
-		cfg.Listen = net.JoinHostPort(cmp.Or(address.Value, "127.0.0.1"), cmp.Or(port.Value, "8080"))
+		cfg.Listen = cmp.Or(address, port)
+		cfg.Listen.Value = net.JoinHostPort(cmp.Or(address.Value, "127.0.0.1"), cmp.Or(port.Value, "8080"))
 	}
 	cfg.PersistDir, cfg.ContextPath = dir.Value, strings.TrimSuffix(contextPath.Value, "/")
 	if cfg.LogLevel, err = logLevel(p); err != nil {
@@ -50,9 +56,12 @@ func ReadConfig(p *spring.Properties) (cfg Config, err error) {
 }
 
 // IsForeign reports whether a key that nothing asked for may belong to Spring or
-// to one of its libraries. Under "app" it can only be a slip.
+// to one of its libraries. Under "app" it can only be a slip, and so can a value
+// in place of one of Spring's sections, which is what "port:9000" under "server" is.
 func (cfg Config) IsForeign(unused spring.Property) bool {
-	return !unused.IsWithin("app") && (len(cfg.Brokers) > 0 || slices.ContainsFunc([]string{"spring", "server", "logging"}, unused.IsWithin))
+	sections := []string{"spring", "server", "logging"}
+	return !unused.IsWithin("app") && !slices.Contains(sections, unused.Key) &&
+		(len(cfg.Brokers) > 0 || slices.ContainsFunc(sections, unused.IsWithin))
 }
 
 // logLevel is the level that would have applied to the original's own package.

@@ -108,8 +108,9 @@ func (d document) holdsByNegation(active []string) (bool, error) {
 }
 
 var (
-	overriding = regexp.MustCompile(`^(APP_BROKERS_\d+_|APP_PERSISTENCE_|LOGGING_LEVEL_|SPRING_PROFILES_(ACTIVE|INCLUDE)=|SERVER_(PORT|ADDRESS)=)`)
-	indexInEnv = regexp.MustCompile(`\.(\d+)(\.|$)`)
+	overriding   = regexp.MustCompile(`^(APP_BROKERS_\d+_|APP_PERSISTENCE_|LOGGING_LEVEL_|SPRING_PROFILES_(ACTIVE|INCLUDE)=|SERVER_(PORT|ADDRESS|SERVLET_CONTEXT_?PATH)=)`)
+	indexInEnv   = regexp.MustCompile(`\.(\d+)(\.|$)`)
+	twoWordNames = strings.NewReplacer("storage.directory", "storageDirectory", "context.path", "contextPath")
 )
 
 // environmentOverrides reads SERVER_PORT as server.port, and APP_BROKERS_0_NAME as app.brokers[0].name.
@@ -117,7 +118,7 @@ func environmentOverrides(environ []string) (doc document) {
 	for _, variable := range environ {
 		if name, value, _ := strings.Cut(variable, "="); overriding.MatchString(variable) {
 			key := indexInEnv.ReplaceAllString(strings.ReplaceAll(strings.ToLower(name), "_", "."), "[$1]$2")
-			key = strings.Replace(key, "storage.directory", "storageDirectory", 1)
+			key = twoWordNames.Replace(key)
 			doc = append(doc, newProperty(key, value, "environment variable "+name))
 		}
 	}

@@ -20,9 +20,12 @@ func newProperty(key, raw, where string) Property {
 	return Property{Key: key, Where: where, name: relaxed(key), raw: raw}
 }
 
+// Place names the property and its line.
+func (p Property) Place() string { return p.Where + ": " + p.Key }
+
 // Errorf is an error that names the property and its line.
 func (p Property) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %s: %s", p.Where, p.Key, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s: %s", p.Place(), fmt.Sprintf(format, args...))
 }
 
 // Properties is a file's settings for the active profiles. It remembers which
@@ -44,6 +47,17 @@ func (p *Properties) Get(key string) (property Property, ok bool, err error) {
 	}
 	property, err = p.take(p.all[i])
 	return property, err == nil && property.Value != "", err
+}
+
+// Bool is the value as Spring reads a boolean.
+func (p Property) Bool() (bool, error) {
+	switch strings.ToLower(p.Value) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, p.Errorf("must be true or false")
 }
 
 // List returns a YAML list, or the items of a value with commas.
@@ -95,9 +109,10 @@ func (p *Properties) Ignore(keys ...string) {
 	}
 }
 
-// Unused lists what nothing asked for, by key or by placeholder.
+// Unused lists what nothing asked for, by key or by placeholder. A section with
+// nothing in it sets nothing, and is left out.
 func (p *Properties) Unused() []Property {
-	return slices.DeleteFunc(slices.Clone(p.all), func(property Property) bool { return p.taken[property.name] })
+	return slices.DeleteFunc(slices.Clone(p.all), func(property Property) bool { return p.taken[property.name] || property.raw == "" })
 }
 
 // IsWithin reports whether the property is at or below a key.
