@@ -69,21 +69,21 @@ type named struct {
 	subscription.Spec
 }
 
-func (a api) list(*http.Request) (int, any, error) {
+func (a api) list(r *http.Request) (int, any, error) {
 	var list struct {
 		Subscriptions []named        `json:"subscriptions"`
 		Damaged       []store.Damage `json:"damaged,omitempty"`
 	}
-	var entries []store.Entry
-	entries, list.Damaged = a.Service.List()
+	entries, damaged, err := a.Service.List(r.Context())
+	list.Damaged = damaged
 	for _, entry := range entries {
 		list.Subscriptions = append(list.Subscriptions, named{entry.Name, entry.Spec.Redacted()})
 	}
-	return http.StatusOK, list, nil
+	return http.StatusOK, list, err
 }
 
 func (a api) get(r *http.Request) (int, any, error) {
-	entry, err := a.Service.Get(r.PathValue("name"))
+	entry, err := a.Service.Get(r.Context(), r.PathValue("name"))
 	return http.StatusOK, named{entry.Name, entry.Spec.Redacted()}, err
 }
 
@@ -96,20 +96,21 @@ func (a api) put(r *http.Request) (int, any, error) {
 	if sent.Name != "" && sent.Name != name {
 		return 0, nil, source.Invalid("name", "differs from the name in the path; remove it")
 	}
-	spec, created, err := a.Service.Put(r.Context(), a.Store, store.Entry{Name: name, Spec: sent.Spec})
+	out, err := a.Service.Put(r.Context(), a.Store, store.Entry{Name: name, Spec: sent.Spec}, service.Conditions{})
+	spec := out.Spec
 	spec.URL, spec.Headers = sent.URL, sent.Headers // never a secret that the caller did not send
-	if created {
+	if out.Action == service.Create {
 		return http.StatusCreated, named{name, spec}, err
 	}
 	return http.StatusOK, named{name, spec}, err
 }
 
 func (a api) delete(r *http.Request) (int, any, error) {
-	return http.StatusNoContent, nil, a.Service.Delete(r.Context(), r.PathValue("name"))
+	return http.StatusNoContent, nil, a.Service.Delete(r.Context(), r.PathValue("name"), service.Conditions{})
 }
 
 func (a api) status(r *http.Request) (int, any, error) {
-	status, err := a.Service.Status(r.PathValue("name"))
+	status, err := a.Service.Status(r.Context(), r.PathValue("name"))
 	return http.StatusOK, status, err
 }
 
@@ -141,7 +142,7 @@ func (a api) seek(r *http.Request) (int, any, error) {
 }
 
 func (a api) retry(r *http.Request) (int, any, error) {
-	due, err := a.Service.RetryNow(r.PathValue("name"))
+	due, err := a.Service.RetryNow(r.Context(), r.PathValue("name"))
 	return http.StatusOK, map[string]int{"due": due}, err
 }
 
@@ -157,7 +158,7 @@ func (a api) skip(r *http.Request) (int, any, error) {
 	if req.Topic == "" || req.Partition == nil || req.Offset == nil {
 		return 0, nil, source.Invalid("body", "needs the topic, partition and offset of one of the status's stuck records")
 	}
-	done, err := a.Service.Skip(r.PathValue("name"), pushka.Place{Topic: req.Topic, Partition: *req.Partition, Offset: *req.Offset})
+	done, err := a.Service.Skip(r.Context(), r.PathValue("name"), pushka.Place{Topic: req.Topic, Partition: *req.Partition, Offset: *req.Offset})
 	if !done {
 		return http.StatusAccepted, map[string]bool{"skipped": false}, err
 	}

@@ -34,7 +34,7 @@ func Run(ctx context.Context, p Process) int {
 		SilenceUsage:  true,
 	}
 	parsed := false
-	for _, command := range []*cobra.Command{devCommand(p), serveCommand(p), pushCommand(p)} {
+	for _, command := range []*cobra.Command{devCommand(p), serveCommand(p), pushCommand(p), migrateCommand(p)} {
 		run := command.RunE
 		command.Flags().SortFlags = false
 		command.RunE = func(cmd *cobra.Command, args []string) error {

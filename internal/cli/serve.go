@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/pushka/pushka/internal/qoh"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/store"
+	"github.com/pushka/pushka/internal/webhook"
 )
 
 func serveCommand(p Process) *cobra.Command {
@@ -61,19 +61,15 @@ func (cfg serveConfig) openListener() (*net.TCPListener, error) {
 // serve runs the service until ctx ends, and then drains it.
 func (cfg serveConfig) serve(ctx context.Context, listener *net.TCPListener, logger *slog.Logger) error {
 	defer listener.Close()
-	folder, err := store.OpenFolder(filepath.Join(cfg.data, "subscriptions"))
-	if err != nil {
-		return fmt.Errorf("%s: %w", cfg.origin("data"), err)
-	}
-	defer folder.Close()
-	files := store.Files{Folder: folder}
-	persistence, err := qoh.OpenPersistence(cfg.persistDir, cfg.brokers)
+	homes, err := cfg.openHomes(listener.Addr(), logger)
 	if err != nil {
 		return err
 	}
-	defer persistence.Close()
+	defer homes.close()
 	svc, err := service.Start(service.Config{
-		Brokers: cfg.brokers, Stores: []store.Store{files, persistence}, MaxBufferedBytes: cfg.maxBufferedBytes, Logger: logger,
+		Node: homes.node, Brokers: cfg.brokers, Stores: homes.stores, Cluster: homes.cluster,
+		Connect:          func(entry store.Entry) (service.Receiver, error) { return webhook.New(entry.Spec, entry.Dialect) },
+		MaxBufferedBytes: cfg.maxBufferedBytes, Logger: logger,
 	})
 	if err != nil {
 		return err
@@ -82,8 +78,8 @@ func (cfg serveConfig) serve(ctx context.Context, listener *net.TCPListener, log
 	access := api.Access{Token: cfg.token, Loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback(), AllowedHosts: cfg.allowedHosts}
 	server := &http.Server{
 		Handler: api.New(api.Config{
-			Service: svc, Store: files, Access: access,
-			Others: qoh.Routes{Service: svc, Persistence: persistence, ContextPath: cfg.contextPath},
+			Service: svc, Store: homes.own, Access: access,
+			Others: qoh.Routes{Service: svc, Store: homes.original, Brokers: cfg.brokers, ContextPath: cfg.contextPath},
 		}),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
@@ -123,6 +119,9 @@ func serveUntil(ctx context.Context, server *http.Server, listener net.Listener,
 
 func (cfg serveConfig) announce(logger *slog.Logger, address net.Addr, access api.Access) {
 	attrs := []any{"address", address.String(), "data", cfg.data}
+	if cfg.cluster.name != "" {
+		attrs = []any{"address", address.String(), "cluster", cfg.cluster.name}
+	}
 	switch {
 	case access.Token != "":
 		logger.Info("listening; callers need the bearer token", attrs...)
@@ -131,7 +130,7 @@ func (cfg serveConfig) announce(logger *slog.Logger, address net.Addr, access ap
 	default:
 		logger.Warn("listening with --no-auth: whoever reaches this address can send any topic to any URL", attrs...)
 	}
-	if cfg.persistDir == "" {
+	if cfg.persistDir == "" && cfg.cluster.name == "" {
 		logger.Warn("subscriptions made through /broker end with this process; to keep them set app.persistence.file.storageDirectory or --data")
 	}
 	if len(cfg.ignoredKeys) > 0 {

@@ -33,6 +33,7 @@ const (
 // serveFlags are serve's settings as they were given.
 type serveFlags struct {
 	broker           brokerFlags
+	cluster          clusterFlags
 	config           string
 	profiles         []string
 	listen           string
@@ -51,6 +52,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.profiles, "profile", nil, "the active Spring profiles of that file")
 	flags.StringVar(&f.listen, "listen", "", "the API's `host:port` (default "+defaultListen+")")
 	flags.StringVar(&f.data, "data", "", "the `folder` that keeps the subscriptions (default "+defaultData+")")
+	f.cluster.register(flags)
 	flags.StringVar(&f.tokenFile, "token-file", "", "a `file` with the bearer token that callers must send; or set PUSHKA_TOKEN")
 	flags.BoolVar(&f.noAuth, "no-auth", false, "allow listening beyond loopback without a token")
 	flags.StringSliceVar(&f.allowedHosts, "allow-host", nil, "a host `name` to answer to on loopback without a token, as behind a proxy")

@@ -77,6 +77,11 @@ func (c *client) catalog(ctx context.Context, cfg *Config) (*catalog, error) {
 	return cat, nil
 }
 
+// describe is the catalog of one topic.
+func (c *client) describe(ctx context.Context, topic string) (*catalog, error) {
+	return c.catalog(ctx, &Config{Selectors: []Selector{{Name: topic}}})
+}
+
 // partitions lists the selected partitions in order.
 func (c *catalog) partitions() (all []topicPartition) {
 	for name, info := range c.topics {

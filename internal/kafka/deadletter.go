@@ -8,7 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pushka/pushka/internal/dead"
 	"github.com/pushka/pushka/source"
@@ -19,9 +18,9 @@ const (
 	largestDeadLetter   = 96 << 20   // before compression; under a broker's limit on a request
 )
 
-// deadLetterOptions leave it to the broker to say what is too large, and
+// producerOptions leave it to the broker to say what is too large, and
 // compress, because a record may have fitted its source topic only that way.
-func deadLetterOptions() []kgo.Opt {
+func producerOptions() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerLinger(0),
@@ -74,7 +73,7 @@ func (s *session) writeDeadLetter(ctx context.Context, r *source.Record, headers
 // ensureDeadLetterTopic creates the topic unless it exists: with no expiry, and
 // with room for the largest record of any source topic.
 func (c *client) ensureDeadLetterTopic(ctx context.Context, topic string, sources *catalog) error {
-	cat, err := c.catalog(ctx, &Config{Selectors: []Selector{{Name: topic}}})
+	cat, err := c.describe(ctx, topic)
 	if err != nil {
 		return err
 	}
@@ -86,27 +85,12 @@ func (c *client) ensureDeadLetterTopic(ctx context.Context, topic string, source
 		limit, _ := strconv.Atoi(c.topicConfig(ctx, name, "max.message.bytes")["max.message.bytes"])
 		largest = max(largest, min(limit, largestDeadLetter))
 	}
-	t := kmsg.NewCreateTopicsRequestTopic()
-	t.Topic, t.NumPartitions, t.ReplicationFactor = topic, 1, -1
-	for name, value := range map[string]string{
+	err = c.createTopic(ctx, topic, map[string]string{
 		"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1", "compression.type": "producer",
 		"max.message.bytes": strconv.Itoa(largest + largest/8 + dead.Room), // an eighth for a worse compression
-	} {
-		t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	})
+	if has[*kerr.Error](err) {
+		return source.Invalid("deadLetter.topic", "%q does not exist and cannot be created; create it, or name another: %v", topic, err)
 	}
-	req := kmsg.NewPtrCreateTopicsRequest()
-	req.Topics = append(req.Topics, t)
-	resp, err := ask[*kmsg.CreateTopicsResponse](ctx, c, c, req)
-	if err != nil {
-		return err
-	}
-	for _, created := range resp.Topics {
-		if err := refusal(created.ErrorCode); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			if created.ErrorMessage != nil {
-				err = fmt.Errorf("%w (%s)", err, *created.ErrorMessage)
-			}
-			return source.Invalid("deadLetter.topic", "%q does not exist and cannot be created; create it, or name another: %v", topic, err)
-		}
-	}
-	return nil
+	return err
 }

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -11,17 +12,21 @@ import (
 
 var decompressor = kgo.DefaultDecompressor()
 
-// fetch reads one partition once, without waiting for records. Unlike a poll, it
-// says how far it read even if it found none. If the log now starts after from,
-// it returns only where. measure may be nil.
-func (c *client) fetch(
-	ctx context.Context, cat *catalog, tp topicPartition, from int64, maxBytes int32, measure func(kgo.FetchBatchMetrics),
-) (read stretch, start int64, err error) {
+// fetchLimits bound one fetch.
+type fetchLimits struct {
+	bytes   int32
+	wait    time.Duration               // for a record, if there is none yet
+	measure func(kgo.FetchBatchMetrics) // may be nil
+}
+
+// fetch reads one partition once. Unlike a poll, it says how far it read even if
+// it found no record. If the log now starts after from, it returns only where.
+func (c *client) fetch(ctx context.Context, cat *catalog, tp topicPartition, from int64, limits fetchLimits) (read stretch, start int64, err error) {
 	info := cat.topics[tp.topic]
 	rp := kmsg.NewFetchRequestTopicPartition()
-	rp.Partition, rp.FetchOffset, rp.PartitionMaxBytes = tp.partition, from, maxBytes
+	rp.Partition, rp.FetchOffset, rp.PartitionMaxBytes = tp.partition, from, limits.bytes
 	req := kmsg.NewPtrFetchRequest()
-	req.MaxBytes, req.SessionEpoch = maxBytes, -1
+	req.MinBytes, req.MaxBytes, req.MaxWaitMillis, req.SessionEpoch = 1, limits.bytes, int32(limits.wait.Milliseconds()), -1
 	if !c.cluster.Settings.ReadUncommitted {
 		req.IsolationLevel = 1
 	}
@@ -40,7 +45,7 @@ func (c *client) fetch(
 	}
 	fp, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
 		Topic: tp.topic, Partition: tp.partition, Offset: from, IsolationLevel: c.cluster.isolation(),
-	}, answer, decompressor, measure)
+	}, answer, decompressor, limits.measure)
 	if fp.Err != nil {
 		return read, 0, fmt.Errorf("fetching %s: %w", tp, explain(fp.Err))
 	}

@@ -11,6 +11,10 @@ import (
 // OwnTopicPrefix begins the names of Pushka's own topics, which no pattern matches.
 const OwnTopicPrefix = "pushka."
 
+// ClusterPrefix begins the names of a cluster's topics and group. They hold every
+// subscription's secrets, so no subscription may name them.
+const ClusterPrefix = OwnTopicPrefix + "cluster."
+
 const maxTopicName = 249
 
 var illegalInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)

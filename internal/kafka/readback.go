@@ -24,7 +24,7 @@ func (c *Cluster) Extent(ctx context.Context, topic string) (Extent, error) {
 		return Extent{}, err
 	}
 	defer cl.close()
-	cat, err := cl.catalog(ctx, &Config{Selectors: []Selector{{Name: topic}}})
+	cat, err := cl.describe(ctx, topic)
 	if err != nil || errors.Is(cat.unusable[topic], errMissing) {
 		return Extent{}, err
 	}
@@ -47,13 +47,13 @@ func (c *Cluster) ReadBack(ctx context.Context, topic string, after, upTo Extent
 		return err
 	}
 	defer cl.close()
-	cat, err := cl.catalog(ctx, &Config{Selectors: []Selector{{Name: topic}}})
+	cat, err := cl.describe(ctx, topic)
 	if err != nil {
 		return err
 	}
 	for _, tp := range cat.partitions() {
 		for from, end := after.Ends[tp.partition], upTo.Ends[tp.partition]; from < end; {
-			read, start, err := cl.fetch(ctx, cat, tp, from, c.Settings.PartitionMaxBytes, nil)
+			read, start, err := cl.fetch(ctx, cat, tp, from, fetchLimits{bytes: c.Settings.PartitionMaxBytes})
 			if err != nil {
 				return err
 			}

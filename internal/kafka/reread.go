@@ -66,5 +66,5 @@ func (s *session) fetchAndFeed(ctx context.Context, cl *client, p *partition, fr
 // fetch is client.fetch within the session's limits.
 func (s *session) fetch(ctx context.Context, cl *client, p *partition, from int64) (read stretch, logStart int64, err error) {
 	_, maxBytes := s.fetchSize.adjust(s.sink.Budget())
-	return cl.fetch(ctx, s.topics.Load(), p.topicPartition, from, maxBytes, s.fetchSize.measure)
+	return cl.fetch(ctx, s.topics.Load(), p.topicPartition, from, fetchLimits{bytes: maxBytes, measure: s.fetchSize.measure})
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const retentionCheckInterval = 30 * time.Second
@@ -59,21 +57,4 @@ func (c *client) agedOffsets(ctx context.Context, tps []topicPartition) map[topi
 		}
 	}
 	return aged
-}
-
-// topicConfig returns those of a topic's settings that the broker will tell.
-func (c *client) topicConfig(ctx context.Context, topic string, names ...string) map[string]string {
-	req := kmsg.NewPtrDescribeConfigsRequest()
-	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: names}}
-	config := map[string]string{}
-	if resp, err := ask[*kmsg.DescribeConfigsResponse](ctx, c, c, req); err == nil {
-		for _, resource := range resp.Resources {
-			for _, entry := range resource.Configs {
-				if entry.Value != nil {
-					config[entry.Name] = *entry.Value
-				}
-			}
-		}
-	}
-	return config
 }

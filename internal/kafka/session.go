@@ -53,7 +53,7 @@ func newSession(ctx context.Context, src *Source, sink source.Sink) (*session, e
 
 func (s *session) options() []kgo.Opt {
 	total, perPartition := s.fetchSize.limits()
-	opts := append(deadLetterOptions(),
+	opts := append(producerOptions(),
 		kgo.FetchIsolationLevel(s.cfg.isolation()),
 		kgo.KeepControlRecords(), // so that a commit can step over transaction markers
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),

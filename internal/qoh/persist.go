@@ -2,6 +2,7 @@ package qoh
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,14 +13,13 @@ import (
 
 	"github.com/pushka/pushka/internal/jsonio"
 	"github.com/pushka/pushka/internal/store"
-	"github.com/pushka/pushka/internal/subscription"
 )
 
 // Persistence is the original's folder, as a store.Store. Its files stay in the
 // original's format, so that it can take them back. Pushka's own state for each
 // is in a subfolder, which the original passes over.
 type Persistence struct {
-	brokers       []subscription.Broker
+	brokers       Brokers
 	folder, state *store.Folder // nil if nothing is stored
 
 	mu    sync.Mutex
@@ -32,7 +32,7 @@ type stateDocument struct {
 }
 
 // OpenPersistence opens a folder, or with no dir stores nothing.
-func OpenPersistence(dir string, brokers []subscription.Broker) (p *Persistence, err error) {
+func OpenPersistence(dir string, brokers Brokers) (p *Persistence, err error) {
 	p = &Persistence{brokers: brokers, files: map[string][]string{}}
 	if dir == "" {
 		return p, nil
@@ -81,15 +81,7 @@ func (p *Persistence) load(file string) (entry store.Entry, err error) {
 	if err != nil {
 		return entry, err
 	}
-	c, err := parse(data, true)
-	if err != nil {
-		return entry, err
-	}
-	if err := c.validate(); err != nil {
-		return entry, err
-	}
-	broker, _ := p.broker(c)
-	if entry, err = c.entry(broker.Properties); err != nil {
+	if entry, err = p.brokers.Decode(data); err != nil {
 		return entry, err
 	}
 	var doc stateDocument
@@ -103,13 +95,12 @@ func (p *Persistence) load(file string) (entry store.Entry, err error) {
 }
 
 // Save implements store.Store. A consumer never changes, so its file is written once.
-func (p *Persistence) Save(entry store.Entry) error {
+func (p *Persistence) Save(_ context.Context, entry *store.Entry) error {
 	if p.folder == nil {
 		return nil
 	}
-	c := entry.Dialect.(*dialect).consumer
 	state, stateErr := jsonio.Encode(stateDocument{store.Version, entry.State})
-	data, err := jsonio.Encode(c)
+	data, err := p.brokers.Encode(*entry)
 	if err := cmp.Or(stateErr, err); err != nil {
 		return err
 	}
@@ -121,7 +112,7 @@ func (p *Persistence) Save(entry store.Entry) error {
 	if len(p.files[entry.Name]) > 0 {
 		return nil
 	}
-	file := p.freeFile(c)
+	file := p.freeFile(entry.Dialect.(*dialect).consumer)
 	if err := p.folder.Write(file, data); err != nil {
 		return err
 	}
@@ -144,7 +135,8 @@ func (p *Persistence) freeFile(c *consumer) string {
 }
 
 // Delete implements store.Store.
-func (p *Persistence) Delete(name string) error {
+func (p *Persistence) Delete(_ context.Context, entry store.Entry) error {
+	name := entry.Name
 	if p.folder == nil {
 		return nil
 	}
@@ -158,13 +150,4 @@ func (p *Persistence) Delete(name string) error {
 	delete(p.files, name)
 	_ = p.state.Remove(name) // the subscription is gone, and the next of its name overwrites this
 	return nil
-}
-
-func (p *Persistence) broker(c *consumer) (subscription.Broker, bool) {
-	for _, broker := range p.brokers {
-		if broker.Name == string(*c.Broker) {
-			return broker, true
-		}
-	}
-	return subscription.Broker{}, false
 }

@@ -12,13 +12,15 @@ import (
 
 	"github.com/pushka/pushka/internal/jsonio"
 	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/source"
 )
 
 // Routes is the original's three routes, and its answer to any other path.
 type Routes struct {
 	Service     *service.Service
-	Persistence *Persistence
+	Store       store.Store // where their subscriptions are kept
+	Brokers     Brokers
 	ContextPath string // server.servlet.context-path
 }
 
@@ -29,6 +31,8 @@ type refusal struct {
 	Details string `json:"details"`
 	status  int
 }
+
+const unknown = "Unknown exception"
 
 func refuse(status int, reason string, cause error) *refusal {
 	if cause == nil {
@@ -49,7 +53,7 @@ func (h Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		})
 		return
 	case path == "subscription" && (r.Method == http.MethodGet || r.Method == http.MethodHead):
-		data = h.list()
+		data, refused = h.list(r)
 	case r.Method != http.MethodPost:
 		refused = refuse(http.StatusMethodNotAllowed, "METHOD_NOT_SUPPORTED", nil)
 	default:
@@ -62,14 +66,17 @@ func (h Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply(w, http.StatusOK, map[string]any{"data": data, "success": true})
 }
 
-func (h Routes) list() (consumers []*consumer) {
-	entries, _ := h.Service.List()
+func (h Routes) list(r *http.Request) (consumers []*consumer, _ *refusal) {
+	entries, _, err := h.Service.List(r.Context())
+	if err != nil {
+		return nil, refuse(http.StatusInternalServerError, unknown, err)
+	}
 	for _, entry := range entries {
 		if d, ours := entry.Dialect.(*dialect); ours {
 			consumers = append(consumers, d.consumer.redacted())
 		}
 	}
-	return consumers
+	return consumers, nil
 }
 
 func (h Routes) change(r *http.Request, subscribe bool) (*consumer, *refusal) {
@@ -87,16 +94,16 @@ func (h Routes) subscribe(r *http.Request, c *consumer) *refusal {
 	if err := c.checkSendable(); err != nil {
 		return refuse(http.StatusBadRequest, "ARGUMENT_NOT_VALID", err)
 	}
-	broker, known := h.Persistence.broker(c)
+	broker, known := h.Brokers.of(c)
 	if !known {
 		return refuse(http.StatusBadRequest, noBroker(c), nil)
 	}
 	entry, err := c.entry(broker.Properties)
 	if err == nil {
-		err = h.Service.Create(r.Context(), h.Persistence, entry)
+		_, err = h.Service.Put(r.Context(), h.Store, entry, service.Conditions{Absent: true})
 	}
 	switch {
-	case errors.Is(err, service.ErrExists):
+	case errors.Is(err, service.ErrPrecondition):
 		return refuse(http.StatusBadRequest, "Cannot register consumer: Same consumer was already found!", nil)
 	case err != nil:
 		return refuse(http.StatusBadRequest, "Cannot register consumer: "+err.Error(), nil)
@@ -106,8 +113,8 @@ func (h Routes) subscribe(r *http.Request, c *consumer) *refusal {
 
 func (h Routes) unsubscribe(r *http.Request, c *consumer) *refusal {
 	const reason = "Cannot unsubscribe consumer: "
-	_, known := h.Persistence.broker(c)
-	switch err := h.Service.Delete(r.Context(), c.name()); {
+	_, known := h.Brokers.of(c)
+	switch err := h.Service.Delete(r.Context(), c.name(), service.Conditions{}); {
 	case errors.Is(err, source.ErrNotFound) && !known:
 		return refuse(http.StatusInternalServerError, reason+noBroker(c), nil)
 	case errors.Is(err, source.ErrNotFound):
@@ -121,7 +128,6 @@ func (h Routes) unsubscribe(r *http.Request, c *consumer) *refusal {
 func noBroker(c *consumer) string { return fmt.Sprintf("No brokers with name=%s found.", *c.Broker) }
 
 func read(r *http.Request) (*consumer, *refusal) {
-	const unknown = "Unknown exception"
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if mediaType != "application/json" && !strings.HasSuffix(mediaType, "+json") {
 		return nil, refuse(http.StatusInternalServerError, unknown, errors.New("send the header Content-Type: application/json"))

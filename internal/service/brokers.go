@@ -64,6 +64,9 @@ func (s *Service) Ready() error {
 		return ErrClosed
 	}
 	var silent []error
+	if s.cfg.Cluster != nil {
+		silent = append(silent, s.cfg.Cluster.Ready())
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.brokers)) {
 		if !s.brokers[name].answering.Load() {
 			silent = append(silent, fmt.Errorf("broker %q does not answer; the log says why", name))

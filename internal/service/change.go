@@ -3,6 +3,8 @@ package service
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -13,46 +15,86 @@ import (
 	"github.com/pushka/pushka/source"
 )
 
-// ErrExists is Create's error for a name that is taken.
-var ErrExists = fmt.Errorf("%w: the subscription exists", source.ErrConflict)
+// ErrPrecondition is the error of a change whose Conditions do not hold.
+var ErrPrecondition = errors.New("the subscription is not as the request expects; read it again")
+
+// Conditions are what a change expects to find, and whether it is only a trial.
+type Conditions struct {
+	Absent    bool
+	Present   bool
+	Revisions []string // if there are any, it has one of them
+	DryRun    bool
+}
+
+func (c Conditions) check(old *runner) error {
+	if old == nil && (c.Present || len(c.Revisions) > 0) ||
+		old != nil && (c.Absent || len(c.Revisions) > 0 && !slices.Contains(c.Revisions, old.stored().Revision)) {
+		return ErrPrecondition
+	}
+	return nil
+}
+
+// Action is what a Put did, or in a dry run would do.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	None   Action = "none"
+)
+
+// Outcome is a Put's result.
+type Outcome struct {
+	Action      Action
+	store.Entry // with its defaults, and its secrets
+}
 
 // Put creates or replaces a subscription, kept in home. When it returns, the
 // start position is committed and the subscription stored; after an error, the
-// one before runs on unchanged. It returns the spec with its defaults.
-func (s *Service) Put(ctx context.Context, home store.Store, entry store.Entry) (spec subscription.Spec, created bool, err error) {
+// one before runs on unchanged.
+func (s *Service) Put(ctx context.Context, home store.Store, entry store.Entry, c Conditions) (out Outcome, err error) {
 	err = s.edit(ctx, entry.Name, func(ctx context.Context) error {
 		old, _ := s.runner(entry.Name)
-		if created = old == nil; !created && old.home != home {
-			return fmt.Errorf("%w: %q was made through another API; change it there, or delete it", source.ErrConflict, entry.Name)
+		if err := c.check(old); err != nil {
+			return err
 		}
-		spec, err = s.replace(ctx, old, home, entry)
+		next, action, err := s.plan(old, home, entry)
+		if err == nil && action != None && !c.DryRun {
+			err = s.replace(ctx, old, next)
+		}
+		out = Outcome{action, next.stored()}
 		return err
 	})
-	return spec, created, err
+	if err == nil && out.Action != None && !c.DryRun {
+		s.announce(ctx, entry.Name)
+	}
+	return out, err
 }
 
-// Create is Put for a name that must be new.
-func (s *Service) Create(ctx context.Context, home store.Store, entry store.Entry) error {
-	return s.edit(ctx, entry.Name, func(ctx context.Context) error {
-		if old, _ := s.runner(entry.Name); old != nil {
-			return ErrExists
-		}
-		_, err := s.replace(ctx, nil, home, entry)
-		return err
-	})
-}
-
-// replace does all that can fail before it touches old, which may be nil.
-func (s *Service) replace(ctx context.Context, old *runner, home store.Store, entry store.Entry) (subscription.Spec, error) {
+// plan checks an entry against old, which may be nil, and does no I/O.
+func (s *Service) plan(old *runner, home store.Store, entry store.Entry) (next *runner, _ Action, err error) {
 	if old != nil {
 		entry.Spec, entry.State = entry.Spec.WithSecretsOf(old.spec), old.stored().State
 	}
-	next, err := s.newRunner(home, entry)
-	if err != nil || old != nil && sameSpec(old.spec, next.spec) {
-		return next.spec, err
+	next, err = s.newRunner(home, entry)
+	switch {
+	case old != nil && (old.dialect == nil) != (entry.Dialect == nil):
+		return next, None, fmt.Errorf("%w: %q was made through another API; change it there, or delete it", source.ErrConflict, entry.Name)
+	case old == nil && s.cfg.MaxSubscriptions > 0 && len(s.runners()) >= s.cfg.MaxSubscriptions:
+		return next, None, fmt.Errorf("%w: the limit of %d subscriptions is reached; delete one, or raise it", source.ErrConflict, s.cfg.MaxSubscriptions)
+	case old == nil:
+		return next, Create, err
+	case sameSpec(old.spec, next.spec):
+		return next, None, err
 	}
+	return next, Update, err
+}
+
+// replace does all that can fail before it touches old, which may be nil.
+func (s *Service) replace(ctx context.Context, old, next *runner) error {
 	if old != nil && (old.spec.Broker != next.spec.Broker || old.spec.Group != next.spec.Group) {
-		next.state = store.State{Paused: next.state.Paused}
+		next.state.Started, next.state.Redrives = false, nil
 	}
 	if old != nil && old.spec.DeadLetter != next.spec.DeadLetter {
 		next.state.Redrives = nil
@@ -61,24 +103,34 @@ func (s *Service) replace(ctx context.Context, old *runner, home store.Store, en
 		// A topic that the old version was still waiting for keeps its claim to be
 		// read from the beginning, whatever the new start is.
 		if err := next.prepare(ctx, pushka.Earliest, keptTopics(old.spec, next.spec)); err != nil {
-			return next.spec, err
+			return err
 		}
 	}
 	if err := next.prepare(ctx, next.spec.Start, next.spec.Topics); err != nil {
-		return next.spec, err
+		return err
 	}
-	if err := next.update(func(state *store.State) { state.Started = true }); err != nil {
-		return next.spec, err
+	if err := next.update(ctx, func(state *store.State) { state.Started, state.Revision = true, rand.Text() }); err != nil {
+		return err
 	}
+	s.swap(next.name, old, next)
+	next.logger.Info("subscribed", "url", subscription.RedactURL(next.spec.URL))
+	return nil
+}
+
+// swap drains old and starts next. Either may be nil. Call it in the name's turn.
+func (s *Service) swap(name string, old, next *runner) {
 	if old != nil {
 		old.stop()
 	}
+	if old != nil && next != nil {
+		next.held = old.held
+	}
 	s.mu.Lock()
-	s.running[entry.Name] = next
-	s.mu.Unlock()
-	next.start()
-	next.logger.Info("subscribed", "url", subscription.RedactURL(next.spec.URL))
-	return next.spec, nil
+	defer s.mu.Unlock()
+	if delete(s.running, name); next != nil {
+		s.running[name] = next
+		next.start()
+	}
 }
 
 func sameSpec(a, b subscription.Spec) bool {
@@ -96,18 +148,27 @@ func keptTopics(old, next subscription.Spec) []subscription.Topic {
 }
 
 // Delete drains a subscription and forgets it. Its offsets and dead letters stay in Kafka.
-func (s *Service) Delete(ctx context.Context, name string) error {
-	return s.editRunner(ctx, name, func(_ context.Context, r *runner) error {
-		if err := r.home.Delete(name); err != nil {
+func (s *Service) Delete(ctx context.Context, name string, c Conditions) error {
+	return s.changeStored(ctx, name, func(ctx context.Context, r *runner) error {
+		if err := c.check(r); err != nil || c.DryRun {
+			return err
+		}
+		if err := r.home.Delete(ctx, r.stored()); err != nil {
 			return fmt.Errorf("%w: %w", ErrStorage, err)
 		}
-		r.stop()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.running, name)
+		s.swap(name, r, nil)
 		r.logger.Info("unsubscribed")
 		return nil
 	})
+}
+
+// changeStored edits a subscription that exists, and returns when every node has acted on that.
+func (s *Service) changeStored(ctx context.Context, name string, change func(context.Context, *runner) error) error {
+	err := s.editRunner(ctx, name, change)
+	if err == nil {
+		s.announce(ctx, name)
+	}
+	return err
 }
 
 func (s *Service) editRunner(ctx context.Context, name string, change func(context.Context, *runner) error) error {

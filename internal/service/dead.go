@@ -1,16 +1,20 @@
 package service
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/dead"
 	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/percent"
 	"github.com/pushka/pushka/internal/store"
+	"github.com/pushka/pushka/source"
 )
 
 // DeadLetters lists a subscription's dead letters that no redrive has taken.
@@ -45,7 +49,7 @@ const maxCauses = 1000
 // DeadLetters counts them by cause, and lists up to limit of those with one
 // cause, or with any if that is empty.
 func (s *Service) DeadLetters(ctx context.Context, name, cause string, limit int) (DeadLetters, error) {
-	r, err := s.runner(name)
+	r, err := s.freshRunner(ctx, name)
 	if err != nil {
 		return DeadLetters{}, err
 	}
@@ -55,9 +59,8 @@ func (s *Service) DeadLetters(ctx context.Context, name, cause string, limit int
 		if counts[letter.Cause] > 0 || len(counts) < maxCauses {
 			counts[letter.Cause]++
 		}
-		if o := letter.Original; len(list.Letters) < limit && (cause == "" || cause == letter.Cause) {
-			list.Letters = append(list.Letters,
-				DeadLetter{o.ID(), o.Topic, o.Partition, o.Offset, percent.Key(o.Key), letter.Attempts, letter.Cause, stored.Timestamp})
+		if len(list.Letters) < limit && (cause == "" || cause == letter.Cause) {
+			list.Letters = append(list.Letters, summarize(stored, letter))
 		}
 	})
 	for cause, count := range counts {
@@ -65,6 +68,52 @@ func (s *Service) DeadLetters(ctx context.Context, name, cause string, limit int
 	}
 	slices.SortFunc(list.Causes, func(a, b CauseCount) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Cause, b.Cause)) })
 	return list, err
+}
+
+func summarize(stored *pushka.Record, letter dead.Letter) DeadLetter {
+	o := letter.Original
+	return DeadLetter{o.ID(), o.Topic, o.Partition, o.Offset, percent.Key(o.Key), letter.Attempts, letter.Cause, stored.Timestamp}
+}
+
+// WholeDeadLetter is a dead letter with its contents.
+type WholeDeadLetter struct {
+	DeadLetter
+	Headers []DeadHeader `json:"headers"`
+	// A tombstone has neither value.
+	Value       *string `json:"value,omitzero"`
+	ValueBase64 []byte  `json:"valueBase64,omitzero"` // if it is not UTF-8
+}
+
+// DeadHeader is a record's header, percent-encoded like its key.
+type DeadHeader struct {
+	Key   string  `json:"key"`
+	Value *string `json:"value"`
+}
+
+// DeadLetter returns the latest listed letter of a record.
+func (s *Service) DeadLetter(ctx context.Context, name, id string) (whole WholeDeadLetter, err error) {
+	r, err := s.freshRunner(ctx, name)
+	if err != nil {
+		return whole, err
+	}
+	_, err = r.readDeadLetters(ctx, func(stored *pushka.Record, letter dead.Letter) {
+		if letter.Original.ID() != id {
+			return
+		}
+		whole = WholeDeadLetter{DeadLetter: summarize(stored, letter)}
+		for _, h := range letter.Original.Headers {
+			whole.Headers = append(whole.Headers, DeadHeader{string(percent.AppendValue(nil, h.Key)), percent.Key(h.Value)})
+		}
+		if !utf8.Valid(stored.Value) {
+			whole.ValueBase64 = bytes.Clone(stored.Value)
+		} else if stored.Value != nil {
+			whole.Value = new(string(stored.Value))
+		}
+	})
+	if err == nil && whole.ID == "" {
+		err = fmt.Errorf("%w: there is no dead letter %.100q", source.ErrNotFound, id)
+	}
+	return whole, err
 }
 
 // readDeadLetters visits those that no redrive has taken, and returns how far it read.

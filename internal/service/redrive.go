@@ -50,7 +50,7 @@ func (s *Service) Redrive(ctx context.Context, name string, req RedriveRequest) 
 	case req.IDs != nil && len(req.IDs) == 0:
 		return status, source.Invalid("ids", "is empty; leave it out to redrive all")
 	}
-	err = s.editRunner(ctx, name, func(ctx context.Context, r *runner) (err error) {
+	err = s.changeStored(ctx, name, func(ctx context.Context, r *runner) (err error) {
 		if _, busy := r.unfinishedRedrive(); busy {
 			return fmt.Errorf("%w: a redrive is under way; the status shows how far it is", source.ErrConflict)
 		}
@@ -62,15 +62,7 @@ func (s *Service) Redrive(ctx context.Context, name string, req RedriveRequest) 
 		if err != nil || job.Records == 0 {
 			return err
 		}
-		if err := r.update(func(state *store.State) { state.Redrives = append(redrivesOf(state.Redrives, job.UpTo), job) }); err != nil {
-			return err
-		}
-		r.logger.Info("redriving", "records", job.Records, "rate", job.Rate)
-		select {
-		case r.redrives <- struct{}{}:
-		default:
-		}
-		return nil
+		return r.update(ctx, func(state *store.State) { state.Redrives = append(redrivesOf(state.Redrives, job.UpTo), job) })
 	})
 	return RedriveStatus{Records: job.Records, Remaining: job.Records, Rate: job.Rate, Done: job.Records == 0}, err
 }
@@ -84,23 +76,23 @@ func (r *runner) unfinishedRedrive() (store.Redrive, bool) {
 }
 
 // keepRedriving carries out the stored order, if there is one, and each that follows.
-func (r *runner) keepRedriving() {
-	for r.ctx.Err() == nil {
+func (r *runner) keepRedriving(ctx context.Context) {
+	for ctx.Err() == nil {
 		if job, ok := r.unfinishedRedrive(); ok {
-			r.insist(func() error { return r.redrive(job) })
+			r.insist(ctx, func() error { return r.redrive(ctx, job) })
 			continue
 		}
 		select {
 		case <-r.redrives:
-		case <-r.ctx.Done():
+		case <-ctx.Done():
 		}
 	}
 }
 
 // redrive is one more consumer, of the dead-letter topic. Its offsets and ack
 // map, under a group of its own, are what lets it resume after a restart.
-func (r *runner) redrive(job store.Redrive) error {
-	ctx, stop := context.WithCancel(r.ctx)
+func (r *runner) redrive(tenure context.Context, job store.Redrive) error {
+	ctx, stop := context.WithCancel(tenure)
 	defer stop()
 	consumer, err := r.newRedriver(job)
 	if err != nil {
@@ -117,7 +109,7 @@ func (r *runner) redrive(job store.Redrive) error {
 		return fmt.Errorf("redrive: %w", err)
 	}
 	r.logger.Info("the redrive is done", "records", job.Records)
-	return r.updateInTurn(func(state *store.State) {
+	return r.updateInTurn(tenure, func(state *store.State) {
 		job.Done = true
 		state.Redrives = append(slices.DeleteFunc(state.Redrives, func(earlier store.Redrive) bool {
 			return earlier.ID == job.ID || len(job.IDs) == 0 && (job.Cause == "" || job.Cause == earlier.Cause)
@@ -145,7 +137,7 @@ func (r *runner) newRedriver(job store.Redrive) (*pushka.Consumer, error) {
 		if err := pace.Wait(ctx); err != nil {
 			return pushka.Unavailable(err)
 		}
-		return r.endpoint.Handle(ctx, letter.Original)
+		return r.receiver.Handle(ctx, letter.Original)
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/webhook"
+	"github.com/pushka/pushka/source"
 )
 
 const retryInterval = time.Second
@@ -25,19 +26,20 @@ type runner struct {
 	dialect webhook.Dialect
 	logger  *slog.Logger
 
+	held *gate // shut during a seek
 	// These are nil if the stored subscription cannot run.
 	broker   *broker
-	endpoint *webhook.Endpoint
-	consumer *pushka.Consumer
+	receiver Receiver
 
 	ctx      context.Context
 	cancel   context.CancelFunc
 	done     chan struct{}
-	redrives chan struct{} // a redrive was ordered
+	redrives chan struct{} // a redrive may have been ordered
 
 	mu       sync.Mutex
-	state    store.State // changed only within Service.edit
-	problem  error       // why it does not run
+	state    store.State      // changed only in the name's turn
+	problem  error            // why it does not run
+	consumer *pushka.Consumer // running, or to run next; nil if none can
 	redriver *pushka.Consumer
 }
 
@@ -46,7 +48,7 @@ type runner struct {
 func (s *Service) newRunner(home store.Store, entry store.Entry) (r *runner, err error) {
 	r = &runner{
 		service: s, home: home, name: entry.Name, spec: entry.Spec, dialect: entry.Dialect, state: entry.State,
-		logger: s.cfg.Logger.With("subscription", entry.Name), done: make(chan struct{}), redrives: make(chan struct{}, 1),
+		logger: s.cfg.Logger.With("subscription", entry.Name), held: new(gate), done: make(chan struct{}), redrives: make(chan struct{}, 1),
 	}
 	if r.broker, err = s.broker(r.spec.Broker); err != nil {
 		return r, err
@@ -54,11 +56,27 @@ func (s *Service) newRunner(home store.Store, entry store.Entry) (r *runner, err
 	if r.spec, err = r.spec.Resolve(r.name, r.broker.Broker); err != nil {
 		return r, err
 	}
-	if r.endpoint, err = webhook.New(r.spec, r.dialect); err != nil {
+	if _, static := r.spec.Config(r.broker.Broker, nil).Kafka["group.instance.id"]; static && s.cfg.Cluster != nil {
+		return r, source.Invalid("kafka.group.instance.id", "would be the same on every node of the cluster; remove it")
+	}
+	if r.receiver, err = s.cfg.Connect(r.stored()); err != nil {
 		return r, err
 	}
-	r.consumer, err = pushka.New(r.config(pushka.Prepared, r.spec.Topics), r.endpoint.Handle)
+	r.consumer, err = r.newConsumer()
 	return r, err
+}
+
+// loadRunner keeps one that cannot run listed, so that it can be mended or deleted.
+func (s *Service) loadRunner(home store.Store, entry store.Entry) *runner {
+	r, err := s.newRunner(home, entry)
+	if err != nil {
+		r.fail(fmt.Errorf("the stored subscription cannot run; replace or delete it: %w", err))
+	}
+	return r
+}
+
+func (r *runner) newConsumer() (*pushka.Consumer, error) {
+	return pushka.New(r.config(pushka.Prepared, r.spec.Topics), r.receiver.Handle)
 }
 
 func (r *runner) config(start pushka.Position, topics []subscription.Topic) pushka.Config {
@@ -66,7 +84,10 @@ func (r *runner) config(start pushka.Position, topics []subscription.Topic) push
 	spec.Start, spec.Topics = start, topics
 	cfg := spec.Config(r.broker.Broker, r.logger)
 	cfg.Budget = r.service.budget
-	cfg.Exclude = func(topic string) bool { return r.service.isDeadLetterTopic(spec.Broker, topic) }
+	cfg.Exclude = func(topic string) bool {
+		excludes := r.service.cfg.Excludes
+		return excludes != nil && excludes(topic) || r.service.isDeadLetterTopic(spec.Broker, topic)
+	}
 	return cfg
 }
 
@@ -81,21 +102,47 @@ func (r *runner) start() {
 	r.ctx, r.cancel = context.WithCancel(r.service.ctx)
 	r.service.goroutines.Go(func() {
 		defer close(r.done)
-		if r.consumer == nil {
+		if r.current() == nil {
 			return
 		}
-		defer r.endpoint.Close()
-		if !r.stored().Started && !r.insist(r.fixStart) {
+		defer r.receiver.Close()
+		if !r.insist(r.ctx, r.fixStart) {
 			return
 		}
-		r.applyPause()
+		leading := &r.service.leading
 		var redriving sync.WaitGroup
 		defer redriving.Wait()
-		redriving.Go(r.keepRedriving)
-		if err := r.consumer.Run(r.ctx); err != nil {
-			r.fail(err)
+		redriving.Go(func() { leading.run(r.ctx, r.keepRedriving) })
+		keepConsuming := func(ctx context.Context) { r.held.run(ctx, r.consume) }
+		if len(r.spec.Topics[0].Partitions) > 0 { // which no group shares out
+			leading.run(r.ctx, keepConsuming)
+		} else {
+			keepConsuming(r.ctx)
 		}
 	})
+}
+
+// consume runs the consumer until ctx ends, and readies another if the runner goes on.
+func (r *runner) consume(ctx context.Context) {
+	r.applyPause()
+	if err := r.current().Run(ctx); err != nil {
+		r.logger.Warn(err.Error())
+	}
+	r.insist(r.ctx, func() error {
+		next, err := r.newConsumer()
+		if err == nil {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.consumer = next
+		}
+		return err
+	})
+}
+
+func (r *runner) current() *pushka.Consumer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.consumer
 }
 
 // stop drains, and returns when nothing of the runner is left.
@@ -106,17 +153,20 @@ func (r *runner) stop() {
 
 // fixStart is for a subscription that came into its store from outside.
 func (r *runner) fixStart() error {
+	if r.stored().Started {
+		return nil
+	}
 	if err := r.prepare(r.ctx, r.spec.Start, r.spec.Topics); err != nil {
 		return err
 	}
-	return r.updateInTurn(func(state *store.State) { state.Started = true })
+	return r.updateInTurn(r.ctx, func(state *store.State) { state.Started = true })
 }
 
-// insist repeats try until it succeeds or the runner is stopped, and reports which.
-func (r *runner) insist(try func() error) bool {
-	for r.ctx.Err() == nil {
+// insist repeats try until it succeeds or ctx ends, and reports which.
+func (r *runner) insist(ctx context.Context, try func() error) bool {
+	for ctx.Err() == nil {
 		err := try()
-		if r.ctx.Err() != nil {
+		if ctx.Err() != nil {
 			break
 		}
 		if r.fail(err); err == nil {
@@ -124,7 +174,7 @@ func (r *runner) insist(try func() error) bool {
 		}
 		select {
 		case <-time.After(retryInterval):
-		case <-r.ctx.Done():
+		case <-ctx.Done():
 		}
 	}
 	return false
@@ -146,28 +196,37 @@ func (r *runner) stored() store.Entry {
 	return store.Entry{Name: r.name, Spec: r.spec, Dialect: r.dialect, State: r.state}
 }
 
-// update stores a change of state, and only then makes it. Call it within Service.edit.
-func (r *runner) update(change func(*store.State)) error {
+// update stores a change of state, and only then makes it. Call it in the name's turn.
+func (r *runner) update(ctx context.Context, change func(*store.State)) error {
 	entry := r.stored()
 	entry.Redrives = slices.Clone(entry.Redrives)
 	change(&entry.State)
-	if err := r.home.Save(entry); err != nil {
+	if err := r.home.Save(ctx, &entry); err != nil {
 		return fmt.Errorf("%w: %w", ErrStorage, err)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.state = entry.State
+	r.setState(entry.State)
 	return nil
 }
 
 // updateInTurn is update for the runner's own goroutines.
-func (r *runner) updateInTurn(change func(*store.State)) error {
-	return r.service.edit(r.ctx, r.name, func(context.Context) error {
-		if err := r.ctx.Err(); err != nil {
+func (r *runner) updateInTurn(ctx context.Context, change func(*store.State)) error {
+	return r.service.inTurn(ctx, r.name, func(ctx context.Context) error {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return r.update(change)
+		return r.update(ctx, change)
 	})
+}
+
+func (r *runner) setState(state store.State) {
+	r.mu.Lock()
+	r.state = state
+	r.mu.Unlock()
+	r.applyPause()
+	select {
+	case r.redrives <- struct{}{}:
+	default:
+	}
 }
 
 // consumers lists the subscription's own, and that of a redrive under way.

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/cluster"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
@@ -25,10 +26,27 @@ var (
 
 // Config is a service's settings.
 type Config struct {
-	Brokers          []subscription.Broker
-	Stores           []store.Store
+	Node    string
+	Brokers []subscription.Broker
+	// Its subscriptions are in Stores, or else shared through Cluster.
+	Stores  []store.Store
+	Cluster *cluster.Cluster
+
+	// Connect returns the receiver of a resolved subscription, or why it may not
+	// run. It does no I/O.
+	Connect func(store.Entry) (Receiver, error)
+	// Excludes keeps topics out of patterns. It may be nil.
+	Excludes func(topic string) bool
+
+	MaxSubscriptions int // 0 is no limit
 	MaxBufferedBytes int // of all subscriptions together
 	Logger           *slog.Logger
+}
+
+// Receiver is where a subscription's records go.
+type Receiver interface {
+	Handle(context.Context, *pushka.Record) error
+	Close()
 }
 
 // Service runs subscriptions. Changes to one are made in turn; different ones do
@@ -40,6 +58,8 @@ type Service struct {
 	ctx        context.Context
 	stop       context.CancelFunc
 	goroutines sync.WaitGroup
+	leading    gate   // shut unless this node leads its cluster, or is alone
+	leave      func() // the cluster
 
 	mu      sync.Mutex
 	running map[string]*runner
@@ -51,7 +71,7 @@ type Service struct {
 func Start(cfg Config) (*Service, error) {
 	s := &Service{
 		cfg: cfg, budget: pushka.NewBudget(cfg.MaxBufferedBytes), brokers: map[string]*broker{},
-		running: map[string]*runner{}, editing: map[string]chan struct{}{},
+		running: map[string]*runner{}, editing: map[string]chan struct{}{}, leave: func() {},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if err := errors.Join(s.watchBrokers(), s.load()); err != nil {
@@ -61,7 +81,22 @@ func Start(cfg Config) (*Service, error) {
 	for _, r := range s.runners() {
 		r.start()
 	}
+	if cfg.Cluster != nil {
+		s.join()
+	}
 	return s, nil
+}
+
+// join outlasts s.ctx, so that a leader leaves only when it has drained.
+func (s *Service) join() {
+	ctx, cancel := context.WithCancel(context.Background())
+	m := &member{Service: s, lead: s.leading.shut()}
+	var running sync.WaitGroup
+	running.Go(func() { s.cfg.Cluster.Run(ctx, m) })
+	s.leave = func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 func (s *Service) load() error {
@@ -74,11 +109,7 @@ func (s *Service) load() error {
 			if s.running[entry.Name] != nil {
 				return fmt.Errorf("two stored subscriptions are named %q; remove one", entry.Name)
 			}
-			r, err := s.newRunner(home, entry)
-			if err != nil { // it stays listed, so that it can be mended or deleted
-				r.fail(err)
-			}
-			s.running[entry.Name] = r
+			s.running[entry.Name] = s.loadRunner(home, entry)
 		}
 		s.damaged = append(s.damaged, damaged...)
 	}
@@ -94,10 +125,19 @@ func (s *Service) Close() {
 	s.stop()
 	s.mu.Unlock()
 	s.goroutines.Wait()
+	s.leave()
 }
 
 // Get returns a subscription, secrets and all.
-func (s *Service) Get(name string) (store.Entry, error) {
+func (s *Service) Get(ctx context.Context, name string) (store.Entry, error) {
+	if c := s.cfg.Cluster; c != nil {
+		err := c.Sync(ctx)
+		entry, stored := c.Lookup(name)
+		if err == nil && !stored {
+			err = notFound(name)
+		}
+		return entry, err
+	}
 	r, err := s.runner(name)
 	if err != nil {
 		return store.Entry{}, err
@@ -105,13 +145,18 @@ func (s *Service) Get(name string) (store.Entry, error) {
 	return r.stored(), nil
 }
 
-// List returns the subscriptions by name, and the files that were damaged at start-up.
-func (s *Service) List() ([]store.Entry, []store.Damage) {
-	var entries []store.Entry
+// List returns the subscriptions by name, and those that are stored but cannot be read.
+func (s *Service) List(ctx context.Context) (entries []store.Entry, _ []store.Damage, _ error) {
+	if c := s.cfg.Cluster; c != nil {
+		if err := c.Sync(ctx); err != nil {
+			return nil, nil, err
+		}
+		return c.Load()
+	}
 	for _, r := range s.runners() {
 		entries = append(entries, r.stored())
 	}
-	return entries, s.damaged
+	return entries, s.damaged, nil
 }
 
 func (s *Service) runner(name string) (*runner, error) {
@@ -120,7 +165,11 @@ func (s *Service) runner(name string) (*runner, error) {
 	if r := s.running[name]; r != nil {
 		return r, nil
 	}
-	return nil, fmt.Errorf("%w: there is no subscription %.100q", source.ErrNotFound, name)
+	return nil, notFound(name)
+}
+
+func notFound(name string) error {
+	return fmt.Errorf("%w: there is no subscription %.100q", source.ErrNotFound, name)
 }
 
 func (s *Service) runners() []*runner {
@@ -139,49 +188,4 @@ func (s *Service) isDeadLetterTopic(broker, topic string) bool {
 		}
 	}
 	return false
-}
-
-// edit runs change when no other change to the name is under way. Its context
-// also ends with the service, which waits for it.
-func (s *Service) edit(ctx context.Context, name string, change func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(s.ctx, func() { cancel(ErrClosed) })()
-	for {
-		turn, wait, err := s.takeTurn(name)
-		if err != nil {
-			return err
-		}
-		if turn != nil {
-			defer turn()
-			return change(ctx)
-		}
-		select {
-		case <-wait:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-// takeTurn returns either the function that ends the turn, or what to wait for.
-func (s *Service) takeTurn(name string) (end func(), wait <-chan struct{}, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ctx.Err() != nil {
-		return nil, nil, ErrClosed
-	}
-	if wait := s.editing[name]; wait != nil {
-		return nil, wait, nil
-	}
-	done := make(chan struct{})
-	s.editing[name] = done
-	s.goroutines.Add(1)
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.editing, name)
-		close(done)
-		s.goroutines.Done()
-	}, nil, nil
 }

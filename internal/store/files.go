@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strings"
@@ -60,7 +61,7 @@ func (f Files) load(file string) (Entry, error) {
 }
 
 // Save implements Store.
-func (f Files) Save(e Entry) error {
+func (f Files) Save(_ context.Context, e *Entry) error {
 	data, err := jsonio.Encode(document{Version, e.Spec, e.State}, jsontext.WithIndent("  "))
 	if err != nil {
 		return err
@@ -69,7 +70,7 @@ func (f Files) Save(e Entry) error {
 }
 
 // Delete implements Store.
-func (f Files) Delete(name string) error { return f.Remove(fileOf(name)) }
+func (f Files) Delete(_ context.Context, e Entry) error { return f.Remove(fileOf(e.Name)) }
 
 // DecodeVersioned reads a stored document, unless its version is not this release's.
 func DecodeVersioned(data []byte, target any) error {

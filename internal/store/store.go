@@ -2,6 +2,9 @@
 package store
 
 import (
+	"context"
+	"errors"
+
 	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/webhook"
@@ -12,9 +15,13 @@ type Store interface {
 	// Load returns what can be read, and what cannot.
 	Load() ([]Entry, []Damage, error)
 	// Save and Delete return once the change would survive a crash.
-	Save(Entry) error
-	Delete(name string) error
+	// Save updates the entry's Sequence.
+	Save(context.Context, *Entry) error
+	Delete(context.Context, Entry) error
 }
+
+// ErrStale is a shared store's error for a change to an entry that has changed since it was read.
+var ErrStale = errors.New("another node changed the subscription meanwhile")
 
 // Entry is a subscription and its state.
 type Entry struct {
@@ -26,6 +33,10 @@ type Entry struct {
 
 // State is what operators and the service have done to a subscription.
 type State struct {
+	// Revision changes whenever the Spec does.
+	Revision string `json:"revision,omitzero"`
+	// Sequence counts a shared store's writes of this name. It is 0 for a new entry.
+	Sequence int64 `json:"-"`
 	// Started says that its start position was committed. Whatever has no offset
 	// after that appeared later, and is read from its beginning.
 	Started  bool      `json:"started"`

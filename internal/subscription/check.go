@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/source"
 )
 
@@ -47,7 +49,20 @@ func (s Spec) check() error {
 	case s.DeadLetter.Discard && s.DeadLetter.Topic != "":
 		return source.Invalid("deadLetter", "has both a topic and discard; keep one")
 	}
-	return cmp.Or(CheckURL("url", s.URL), CheckHeaders("headers", s.Headers), s.Retry.check())
+	return cmp.Or(CheckURL("url", s.URL), CheckHeaders("headers", s.Headers), s.Retry.check(), s.checkReserved())
+}
+
+func (s Spec) checkReserved() error {
+	names := [][2]string{{"group", s.Group}, {"deadLetter.topic", s.DeadLetter.Topic}}
+	for i, t := range s.Topics {
+		names = append(names, [2]string{fmt.Sprintf("topics[%d]", i), t.Name})
+	}
+	for _, name := range names {
+		if strings.HasPrefix(name[1], kafka.ClusterPrefix) {
+			return source.Invalid(name[0], "names that begin with %q are Pushka's own; choose another", kafka.ClusterPrefix)
+		}
+	}
+	return nil
 }
 
 // CheckURL refuses a URL that cannot be sent to. Its error quotes nothing of it.

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/pushka/pushka/internal/cluster"
+	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/internal/qoh"
+	"github.com/pushka/pushka/internal/store"
+)
+
+type clusterFlags struct{ name, node string }
+
+func (f *clusterFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.name, "cluster", "", "keep the subscriptions in Kafka, shared by all nodes that give this `name`")
+	flags.StringVar(&f.node, "node", "", "this node's `name` in the status (default the host name and port)")
+}
+
+// homes are where a service keeps its subscriptions: in folders, or in a cluster.
+type homes struct {
+	node          string
+	own, original store.Store // for those of /v1, and of Queue-Over-Http's routes
+	stores        []store.Store
+	cluster       *cluster.Cluster
+	close         func()
+}
+
+func (cfg serveConfig) openHomes(address net.Addr, logger *slog.Logger) (h homes, err error) {
+	host, _ := os.Hostname()
+	node := cmp.Or(cfg.cluster.node, net.JoinHostPort(host, strconv.Itoa(address.(*net.TCPAddr).Port)))
+	if cfg.cluster.name == "" {
+		h, err = cfg.openFolders()
+	} else {
+		h, err = cfg.openCluster(node, logger)
+	}
+	h.node = node
+	return h, err
+}
+
+func (cfg serveConfig) openFolders() (homes, error) {
+	folder, err := store.OpenFolder(filepath.Join(cfg.data, "subscriptions"))
+	if err != nil {
+		return homes{}, fmt.Errorf("--data: %w", err)
+	}
+	persistence, err := qoh.OpenPersistence(cfg.persistDir, cfg.brokers)
+	if err != nil {
+		return homes{}, errors.Join(err, folder.Close())
+	}
+	files := store.Files{Folder: folder}
+	return homes{
+		own: files, original: persistence, stores: []store.Store{files, persistence},
+		close: func() { _, _ = persistence.Close(), folder.Close() }, // which only lets go of their locks
+	}, nil
+}
+
+// openCluster keeps the subscriptions on the first broker.
+func (cfg serveConfig) openCluster(node string, logger *slog.Logger) (homes, error) {
+	if err := cluster.CheckName(cfg.cluster.name); err != nil {
+		return homes{}, fmt.Errorf("--cluster: %w", err)
+	}
+	brokers, err := kafka.NewCluster(cfg.brokers[0].Addresses, cfg.brokers[0].Properties, nil)
+	if err != nil {
+		return homes{}, err
+	}
+	c, err := cluster.New(cluster.Config{Kafka: brokers, Name: cfg.cluster.name, Node: node, Codec: qoh.Brokers(cfg.brokers), Logger: logger})
+	if err != nil {
+		return homes{}, err
+	}
+	return homes{own: c, original: c, cluster: c, close: c.Close}, nil
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pushka/pushka/internal/cluster"
+	"github.com/pushka/pushka/internal/store"
+)
+
+func migrateCommand(p Process) *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "migrate --data DIR --cluster NAME",
+		Short: "Copy a folder's subscriptions into a cluster, secrets included",
+		Long: "Copies the subscriptions of a stopped service into a cluster, with their secrets, pauses and redrives.\n" +
+			"It takes serve's flags, leaves the folder as it is, and can be run again.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := f.resolve(cmd.Flags(), p)
+			if err != nil {
+				return err
+			}
+			if cfg.cluster.name == "" {
+				return errors.New("--cluster: is required; it names the cluster to copy into")
+			}
+			entries, err := cfg.readFolders()
+			if err != nil {
+				return err
+			}
+			target, err := cfg.openCluster("", cfg.level.logger(p.Stderr))
+			if err != nil {
+				return err
+			}
+			defer target.close()
+			return copyInto(cmd.Context(), target.cluster.Store, entries, p.Stdout)
+		},
+	}
+	f.register(cmd.Flags())
+	return cmd
+}
+
+// readFolders fails if a service still has them, or if any subscription would be left behind.
+func (cfg serveConfig) readFolders() (all []store.Entry, err error) {
+	_, dataErr := os.Stat(cfg.data)
+	if _, err := os.Stat(cfg.persistDir); err != nil && dataErr != nil {
+		return nil, fmt.Errorf("--data: %w", dataErr)
+	}
+	folders, err := cfg.openFolders()
+	if err != nil {
+		return nil, err
+	}
+	defer folders.close()
+	for _, folder := range folders.stores {
+		entries, damaged, err := folder.Load()
+		for _, damage := range damaged {
+			err = errors.Join(err, fmt.Errorf("%s: %s; mend or remove the file", damage.File, damage.Error))
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, entries...)
+	}
+	return all, nil
+}
+
+// copyInto leaves alone a subscription that the cluster already has.
+func copyInto(ctx context.Context, target *cluster.Store, entries []store.Entry, out io.Writer) error {
+	ctx, stop := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer stop()
+	following.Go(func() { target.Follow(ctx, func(string) {}) })
+	if err := target.Sync(ctx); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		entry.Revision = cmp.Or(entry.Revision, rand.Text())
+		switch err := target.Save(ctx, &entry); {
+		case errors.Is(err, store.ErrStale):
+			fmt.Fprintf(out, "%s: kept as the cluster has it\n", entry.Name)
+		case err != nil:
+			return fmt.Errorf("%s: %w", entry.Name, err)
+		default:
+			fmt.Fprintf(out, "%s: copied\n", entry.Name)
+		}
+	}
+	fmt.Fprintf(out, "The cluster has all %d subscriptions of the folder.\n", len(entries))
+	return nil
+}

@@ -1,0 +1,125 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/source"
+)
+
+// Journal is the first partition of a topic, as a log that nodes write to and all follow.
+type Journal struct {
+	client *client
+	name   topicPartition
+	config map[string]string
+	topic  *catalog // set by Open, and then Read's alone
+}
+
+// Journal returns a journal, which must be closed. config is for a topic that is missing.
+func (c *Cluster) Journal(topic string, config map[string]string) (*Journal, error) {
+	cl, err := c.connect(append(producerOptions(), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+	return &Journal{client: cl, name: topicPartition{topic, 0}, config: config}, err
+}
+
+// Close releases the journal's connections.
+func (j *Journal) Close() { j.client.close() }
+
+// Open creates the topic if it is missing. It refuses one whose cleanup.policy is not the config's.
+func (j *Journal) Open(ctx context.Context) (err error) {
+	topic := j.name.topic
+	for j.topic, err = j.client.describe(ctx, topic); err == nil && errors.Is(j.topic.unusable[topic], errMissing); {
+		if err := j.client.createTopic(ctx, topic, j.config); err != nil {
+			return fmt.Errorf("creating topic %q: %w", topic, err)
+		}
+		sleep(ctx, retryInterval/5)
+		j.topic, err = j.client.describe(ctx, topic)
+	}
+	if err != nil {
+		return err
+	}
+	const policy = "cleanup.policy"
+	if actual, known := j.client.topicConfig(ctx, topic, policy)[policy]; known && actual != j.config[policy] {
+		return fmt.Errorf("topic %q has %s=%s; set it to %s", topic, policy, actual, j.config[policy])
+	}
+	return j.topic.unusable[topic]
+}
+
+// End is the offset after the last record.
+func (j *Journal) End(ctx context.Context) (int64, error) {
+	ends, err := j.client.listOffsets(ctx, []topicPartition{j.name}, logEnd, false)
+	return ends[j.name], err
+}
+
+// Append returns a record's offset once it is acknowledged. After an error it may be written all the same.
+func (j *Journal) Append(ctx context.Context, key, value []byte) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, j.client.cluster.Settings.RequestTimeout)
+	defer cancel()
+	record := &kgo.Record{Topic: j.name.topic, Key: key, Value: value}
+	if err := j.client.ProduceSync(ctx, record).FirstErr(); err != nil {
+		return 0, fmt.Errorf("writing to topic %q: %w", j.name.topic, explain(err))
+	}
+	return record.Offset, nil
+}
+
+// Read visits the records from an offset on, waits a moment if there are none,
+// and returns where to go on. A record is only valid during its visit.
+func (j *Journal) Read(ctx context.Context, from int64, visit func(*source.Record)) (next int64, err error) {
+	wait := min(2*time.Second, j.client.cluster.Settings.RequestTimeout/2)
+	read, start, err := j.client.fetch(ctx, j.topic, j.name, from, fetchLimits{bytes: 1 << 20, wait: wait})
+	if err != nil {
+		return from, j.relocate(ctx, err)
+	}
+	for _, r := range read.records {
+		visit(borrow(r))
+	}
+	return max(read.next, start), nil
+}
+
+// relocate follows a change of leader, and returns the best reason for a failed read.
+func (j *Journal) relocate(ctx context.Context, cause error) error {
+	topic := j.name.topic
+	now, err := j.client.describe(ctx, topic)
+	switch {
+	case err != nil:
+		return err
+	case now.topics[topic] == nil:
+		return now.unusable[topic]
+	case now.topics[topic].id != j.topic.topics[topic].id:
+		return fmt.Errorf("topic %q was deleted and made anew; restart this node to follow it", topic)
+	}
+	j.topic = now
+	return cause
+}
+
+// Campaign stands for the lead of a group until ctx ends. The leader is the
+// member that is assigned the journal's partition. The group waits for a call of
+// setLeading(false), for up to stepDown, before it names another.
+func (j *Journal) Campaign(ctx context.Context, stepDown time.Duration, setLeading func(bool), report func(error)) error {
+	follow := func(leading bool) func(context.Context, *kgo.Client, map[string][]int32) {
+		return func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
+			if leading {
+				report(nil)
+			}
+			if slices.Contains(partitions[j.name.topic], 0) {
+				setLeading(leading)
+			}
+		}
+	}
+	group := Config{Cluster: *j.client.cluster, Group: j.name.topic, DrainTimeout: stepDown}
+	member, err := group.connect(append(group.groupOptions(), kgo.Balancers(kgo.CooperativeStickyBalancer()),
+		kgo.OnPartitionsAssigned(follow(true)), kgo.OnPartitionsRevoked(follow(false)), kgo.OnPartitionsLost(follow(false)),
+		kgo.WithHooks(onGroupError(func(err error) { report(fmt.Errorf("group %q: %w", group.Group, explain(err))) })))...)
+	if err != nil {
+		return err
+	}
+	defer member.close()
+	member.PauseFetchTopics(j.name.topic)
+	member.AddConsumeTopics(j.name.topic)
+	<-ctx.Done()
+	return nil
+}
