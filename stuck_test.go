@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"net"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -304,4 +306,39 @@ func TestADeadLetterTopicIsMadeAgainAndFitsTheLargestRecord(t *testing.T) {
 	for i, letter := range f.AwaitRecords(f.deadTopic(), 2) {
 		assert.True(t, bytes.Equal(values[i], letter.Value))
 	}
+}
+
+func TestADeadLetterThatTimedOutIsNotTakenForAnEarlierOne(t *testing.T) {
+	t.Parallel()
+	f, second, back := newFixture(t, 1), newGate(t), newGate(t)
+	var network testkit.Network
+	var silent atomic.Bool
+	f.cfg.Kafka["request.timeout.ms"] = "1000"
+	f.cfg.KafkaOptions = []kgo.Opt{kgo.Dialer(func(ctx context.Context, kind, address string) (net.Conn, error) {
+		if silent.Load() {
+			_ = back.pass(ctx)
+			return nil, &net.OpError{Op: "dial", Net: kind, Err: os.ErrDeadlineExceeded}
+		}
+		return network.Dial(ctx, kind, address)
+	})}
+	f.Fill(f.topic, 0, 2, 1)
+	c := f.start(func(ctx context.Context, r *pushka.Record) error {
+		if r.Offset == 1 {
+			_ = second.pass(ctx)
+		}
+		return pushka.Permanent(errRefused)
+	})
+	f.awaitCommitted(1)
+	silent.Store(true)
+	network.SetDown(true)
+	c.awaitProblem(t, "kafka at")
+	second.open()
+	c.awaitProblem(t, "committing") // which began after the dead letter, and has timed out
+	network.SetDown(false)
+	silent.Store(false)
+	back.open()
+	f.awaitCommitted(2)
+	ends, err := f.Admin.ListEndOffsets(t.Context(), f.deadTopic())
+	require.NoError(t, err)
+	assert.GreaterOrEqual(t, ends[f.deadTopic()][0].Offset, int64(2), "dead letters")
 }

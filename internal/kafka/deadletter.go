@@ -26,7 +26,9 @@ func producerOptions() []kgo.Opt {
 		kgo.ProducerLinger(0),
 		kgo.ProducerBatchMaxBytes(largestDeadLetter),
 		kgo.ProducerBatchCompression(kgo.ZstdCompression(), kgo.GzipCompression()),
-		kgo.AllowIdempotentProduceCancellation(),
+		// An idempotent producer numbers a purged topic's records from 0 again, and
+		// the broker acknowledges what it takes for a repeat without writing it.
+		kgo.DisableIdempotentWrite(),
 	}
 }
 
