@@ -301,3 +301,22 @@ func TestBadConfigurationNamesItsField(t *testing.T) {
 		}
 	}
 }
+
+func TestARecordSkippedAsItIsHandedOutIsStillTried(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	f.cfg.DeadLetter.Topic = f.Topic(1)
+	c := f.start(func(context.Context, *pushka.Record) error { return errRefused })
+	for offset := range int64(5) {
+		c.Pause()
+		f.Fill(f.topic, 0, 1, 0)
+		c.await(t, "the record to be fetched", func(s pushka.Status) bool { return s.BufferedBytes > 0 })
+		c.Resume()
+		_, err := c.Skip(pushka.Place{Topic: f.topic, Offset: offset})
+		require.NoError(t, err)
+		f.awaitCommitted(offset + 1)
+	}
+	for _, letter := range f.AwaitRecords(f.cfg.DeadLetter.Topic, 5) {
+		assert.Contains(t, headerOf(letter, "pushka-dead-cause")[0], "refused")
+	}
+}

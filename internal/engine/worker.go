@@ -28,7 +28,8 @@ func (e *Engine) work(it *item) {
 	e.mu.Lock()
 	for it != nil {
 		var now flow.Time
-		if doomed := it.Trouble != nil && it.Trouble.Doomed; doomed || it.Abandoned() {
+		// Skip can doom an item between its being taken and its first try.
+		if doomed := it.Trouble != nil && it.Trouble.Doomed && it.Trouble.Tries > 0; doomed || it.Abandoned() {
 			now = e.giveUp(it)
 		} else {
 			now = e.try(it)
