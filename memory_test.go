@@ -132,3 +132,23 @@ func TestTheLibraryLinksNoneOfTheServicesDependencies(t *testing.T) {
 		assert.NotContains(t, string(linked), dependency)
 	}
 }
+
+func TestTheOldestBacklogIsReadAgainWhileItsPartitionStaysPaused(t *testing.T) {
+	t.Parallel()
+	const backlog, hanging = 1000, 1000
+	f, healed, hung := newFixture(t, 1), newGate(t), newGate(t)
+	f.Fill(f.topic, 0, backlog, 1)
+	f.cfg.MaxBufferedBytes, f.cfg.Concurrency = 128<<10, 2*hanging
+	c := f.start(func(ctx context.Context, r *pushka.Record) error {
+		if r.Key == nil {
+			return hung.pass(ctx)
+		}
+		return healed.refuse()
+	})
+	f.Fill(f.topic, backlog, hanging, 0)
+	c.await(t, "hung records to fill the memory", func(s pushka.Status) bool { return s.InFlight > 100 && s.Partitions[0].FetchPaused })
+	healed.open()
+	f.awaitCommitted(backlog)
+	hung.open()
+	f.finish(backlog + hanging)
+}

@@ -78,7 +78,8 @@ func idPrefix(group string, tp topicPartition, topicID [16]byte) string {
 func (p *partition) Finish(offset int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.ledger.Finish(offset) {
+	// While paused only the oldest record is read again, and any finish may change which that is.
+	if p.ledger.Finish(offset) || p.paused.Load() {
 		signal(p.session.rereads)
 	}
 	p.changed()
