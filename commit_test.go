@@ -208,3 +208,25 @@ func TestCommitsAreRetriedAndStopWhenNothingChanges(t *testing.T) {
 	require.NoError(t, heartbeats.Wait(t.Context(), 4)) // which is many commit intervals
 	assert.Zero(t, commits.Hits())
 }
+
+func TestAMarkerFromANewLeaderIsNotTakenForATruncation(t *testing.T) {
+	t.Parallel()
+	f, healed := fixtureOn(t, testkit.NewFakeKafka(t), 1), newGate(t)
+	producer := f.Client(kgo.TransactionalID(testkit.Unique("txn")), kgo.DefaultProduceTopic(f.topic))
+	require.NoError(t, producer.BeginTransaction())
+	require.NoError(t, producer.ProduceSync(t.Context(), kgo.StringRecord("0"), kgo.StringRecord("1")).FirstErr())
+	require.NoError(t, f.Fake.MoveTopicPartition(f.topic, 0, 0)) // which begins an epoch
+	require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryCommit))
+	decide := func(_ context.Context, r *pushka.Record) error {
+		if r.Offset == 0 {
+			return healed.refuse()
+		}
+		return nil
+	}
+	c := f.start(decide)
+	f.audit.Await(t, 1)
+	c.stop()
+	healed.open()
+	f.start(decide)
+	f.finish(2)
+}

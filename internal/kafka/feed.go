@@ -67,6 +67,7 @@ func (p *partition) readChunk(s *stretch, by reader, maxBytes int) []source.Deli
 			break
 		}
 		if r.Attrs.IsControl() {
+			scan.Marker(r.Offset, r.LeaderEpoch)
 			continue
 		}
 		lane := p.binding.Order.Lane(r.Key)

@@ -30,15 +30,25 @@ func (s *Scan) Record(offset int64, epoch int32, lane source.Lane) (spent int, d
 	if offset < l.frontier {
 		return s.reopen(offset, epoch, lane)
 	}
-	if s.behind {
-		s.settle(l.frontier)
-	}
-	l.frontier, l.epoch = offset+1, epoch
+	s.Marker(offset, epoch)
 	if len(l.lanes) > 0 && l.lanes[lane] != nil {
 		return 0, false
 	}
 	l.entries = append(l.entries, entry{offset: offset, lane: lane, epoch: epoch})
 	return 0, true
+}
+
+// Marker passes an offset that has nothing to deliver. Its epoch counts all the
+// same: an epoch that is too old for the frontier looks like a truncated log.
+func (s *Scan) Marker(offset int64, epoch int32) {
+	l := s.ledger
+	if offset < l.frontier {
+		return
+	}
+	if s.behind {
+		s.settle(l.frontier)
+	}
+	l.frontier, l.epoch = offset+1, epoch
 }
 
 // End says that the stretch ends before next. Offsets that it skipped hold no
@@ -47,7 +57,9 @@ func (s *Scan) End(next int64) {
 	if s.behind {
 		s.settle(min(next, s.ledger.frontier))
 	}
-	s.ledger.frontier = max(s.ledger.frontier, next)
+	if l := s.ledger; next > l.frontier {
+		l.frontier, l.epoch = next, Unknown
+	}
 }
 
 func (s *Scan) reopen(offset int64, epoch int32, lane source.Lane) (spent int, deliver bool) {
