@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -205,4 +206,26 @@ func TestDeliveryOutlastsTheLossOfALeaderAndOfTheCoordinator(t *testing.T) {
 	}
 	f.AwaitCommit(f.group, f.topic)
 	f.audit.Check(t, written, written/2)
+}
+
+func TestAKeyHeldByACallThatOutlivedItsOwnershipStallsOnlyItself(t *testing.T) {
+	t.Parallel()
+	const total = 10_000
+	f, hung := newFixture(t, 1), newGate(t)
+	f.Fill(f.topic, 0, 1, 5)
+	f.cfg.DrainTimeout, f.cfg.MaxBufferedBytes = 10*time.Millisecond, 512<<10
+	c := f.start(func(_ context.Context, r *pushka.Record) error {
+		if r.Offset == 0 {
+			<-hung.opened
+		}
+		return nil
+	})
+	c.await(t, "the call", func(s pushka.Status) bool { return s.InFlight == 1 })
+	_, err := c.Seek(t.Context(), pushka.Seek{To: pushka.Earliest})
+	require.NoError(t, err)
+	f.Fill(f.topic, 1, total-1, 5)
+	f.audit.Await(t, total/5*4)
+	hung.open()
+	f.AwaitCommit(f.group, f.topic)
+	f.audit.Check(t, total, 1)
 }

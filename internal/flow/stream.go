@@ -122,13 +122,19 @@ func (s *Stream[T]) Lowest() *Item[T] {
 }
 
 // Shed offers park the stuck items that have others behind them. If it agrees,
-// those others are forgotten, each with a call to forget.
+// those others are forgotten, each with a call to forget. An item that waits for
+// an abandoned one is stuck too.
 func (s *Stream[T]) Shed(before Time, park func(heads []int64) bool, forget func(T)) {
 	var heads []*Item[T]
 	var ranks []int64
 	for it := range s.Stuck(before) {
 		if it.behind != nil {
 			heads, ranks = append(heads, it), append(ranks, it.rank)
+		}
+	}
+	for _, it := range s.running {
+		if next := it.behind; it.abandoned && next != nil && next.behind != nil {
+			heads, ranks = append(heads, next), append(ranks, next.rank)
 		}
 	}
 	if len(heads) == 0 || !park(ranks) {
