@@ -2,6 +2,7 @@ package pushka_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/testkit"
@@ -297,4 +299,19 @@ func TestACommitBeyondTheLogsEndStartsOver(t *testing.T) {
 	f.start(nil)
 	f.awaitCommitted(10)
 	f.audit.Check(t, 10, 0)
+}
+
+func TestASeekPastABatchThatIsTooLargeEndsItsProblem(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	producer := f.Client(kgo.DefaultProduceTopic(f.topic), kgo.ProducerBatchCompression(kgo.GzipCompression()))
+	require.NoError(t, producer.ProduceSync(t.Context(), kgo.SliceRecord(make([]byte, 512<<10))).FirstErr())
+	f.cfg.KafkaOptions = []kgo.Opt{kgo.MaxDecompressBatchBytes(64 << 10)}
+	c := f.start(nil)
+	c.awaitProblem(t, "seek past it")
+	_, err := c.Seek(t.Context(), pushka.Seek{To: pushka.Latest})
+	require.NoError(t, err)
+	f.Fill(f.topic, 0, 1, 0)
+	f.finish(1)
+	assert.NotContains(t, fmt.Sprint(c.Status().Problems), "seek past it")
 }

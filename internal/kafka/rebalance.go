@@ -143,6 +143,7 @@ func (s *session) disown(p *partition) (wasOwned bool) {
 	}
 	delete(s.owned, p.topicPartition)
 	p.Pause(false) // franz-go keeps a pause through rebalances
+	s.problems.report("partition "+p.String(), nil)
 	return true
 }
 
