@@ -40,6 +40,8 @@ func New(cfg Config) http.Handler {
 		one + "/skip":         {"POST": a.skip},
 		one + "/dead":         {"GET": a.dead},
 		one + "/dead/redrive": {"POST": a.redrive},
+		one + "/dead/{id...}": {"GET": a.deadLetter},
+		"/v1/status":          {"GET": a.statuses},
 		"/v1/":                nil,
 	} {
 		guarded.Handle(path, methods)
@@ -69,6 +71,12 @@ type named struct {
 	subscription.Spec
 }
 
+// trial is what a PUT would do.
+type trial struct {
+	Action       service.Action `json:"action"`
+	Subscription named          `json:"subscription"`
+}
+
 func (a api) list(r *http.Request) (int, any, error) {
 	var list struct {
 		Subscriptions []named        `json:"subscriptions"`
@@ -84,29 +92,46 @@ func (a api) list(r *http.Request) (int, any, error) {
 
 func (a api) get(r *http.Request) (int, any, error) {
 	entry, err := a.Service.Get(r.Context(), r.PathValue("name"))
-	return http.StatusOK, named{entry.Name, entry.Spec.Redacted()}, err
+	return http.StatusOK, tagged{entry.Revision, named{entry.Name, entry.Spec.Redacted()}}, err
 }
 
 func (a api) put(r *http.Request) (int, any, error) {
 	name := r.PathValue("name")
 	var sent named
-	if err := cmp.Or(subscription.CheckName(name), readBody(r, &sent)); err != nil {
+	conditions, err := conditionsOf(r)
+	if err := cmp.Or(subscription.CheckName(name), err, readBody(r, &sent)); err != nil {
 		return 0, nil, err
 	}
 	if sent.Name != "" && sent.Name != name {
 		return 0, nil, source.Invalid("name", "differs from the name in the path; remove it")
 	}
-	out, err := a.Service.Put(r.Context(), a.Store, store.Entry{Name: name, Spec: sent.Spec}, service.Conditions{})
+	out, err := a.Service.Put(r.Context(), a.Store, store.Entry{Name: name, Spec: sent.Spec}, conditions)
+	if conditions.DryRun {
+		return http.StatusOK, trial{out.Action, named{name, out.Spec.Redacted()}}, err
+	}
 	spec := out.Spec
 	spec.URL, spec.Headers = sent.URL, sent.Headers // never a secret that the caller did not send
 	if out.Action == service.Create {
-		return http.StatusCreated, named{name, spec}, err
+		return http.StatusCreated, tagged{out.Revision, named{name, spec}}, err
 	}
-	return http.StatusOK, named{name, spec}, err
+	return http.StatusOK, tagged{out.Revision, named{name, spec}}, err
 }
 
 func (a api) delete(r *http.Request) (int, any, error) {
-	return http.StatusNoContent, nil, a.Service.Delete(r.Context(), r.PathValue("name"), service.Conditions{})
+	conditions, err := conditionsOf(r)
+	if err != nil {
+		return 0, nil, err
+	}
+	return http.StatusNoContent, nil, a.Service.Delete(r.Context(), r.PathValue("name"), conditions)
+}
+
+func (a api) statuses(r *http.Request) (int, any, error) {
+	return http.StatusOK, map[string]any{"statuses": a.Service.Statuses(r.Context())}, nil
+}
+
+func (a api) deadLetter(r *http.Request) (int, any, error) {
+	letter, err := a.Service.DeadLetter(r.Context(), r.PathValue("name"), r.PathValue("id"))
+	return http.StatusOK, letter, err
 }
 
 func (a api) status(r *http.Request) (int, any, error) {

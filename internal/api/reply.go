@@ -23,6 +23,12 @@ const maxBodyBytes = 1 << 20
 // route answers with a status and a JSON body, unless it has an error.
 type route func(*http.Request) (status int, body any, err error)
 
+// tagged is a body that goes with an ETag.
+type tagged struct {
+	revision string
+	body     any
+}
+
 // methods is one path's routes. With none, the path is unknown.
 type methods map[string]route
 
@@ -41,6 +47,10 @@ func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if status, body, err := route(r); err != nil {
 			writeProblem(w, statusOf(err), err)
 		} else {
+			if t, ok := body.(tagged); ok {
+				w.Header().Set("ETag", entityTag(t.revision))
+				body = t.body
+			}
 			writeJSON(w, status, "application/json", body)
 		}
 	}
@@ -70,6 +80,8 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, source.ErrConflict):
 		return http.StatusConflict
+	case errors.Is(err, service.ErrPrecondition):
+		return http.StatusPreconditionFailed
 	case errors.Is(err, service.ErrStorage):
 		return http.StatusInternalServerError
 	}
