@@ -152,3 +152,14 @@ func TestTheOldestBacklogIsReadAgainWhileItsPartitionStaysPaused(t *testing.T) {
 	hung.open()
 	f.finish(backlog + hanging)
 }
+
+func TestAResumedPartitionDoesNotWaitOutAnIdleOnesFetch(t *testing.T) {
+	t.Parallel()
+	f, held := newFixture(t, 2), newGate(t)
+	f.Fill(f.topic, 0, 3000, 0)
+	f.cfg.MaxBufferedBytes, f.cfg.Order, f.cfg.Kafka["fetch.max.wait.ms"] = 512<<10, pushka.ByPartition, "600000"
+	c := f.start(func(ctx context.Context, _ *pushka.Record) error { return held.pass(ctx) })
+	c.await(t, "a pause", func(s pushka.Status) bool { return ownsSome(s) && s.Partitions[0].FetchPaused && len(s.Stuck) > 0 })
+	held.open()
+	f.finish(3000)
+}

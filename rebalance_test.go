@@ -225,6 +225,7 @@ func TestAKeyHeldByACallThatOutlivedItsOwnershipStallsOnlyItself(t *testing.T) {
 	require.NoError(t, err)
 	f.Fill(f.topic, 1, total-1, 5)
 	f.audit.Await(t, total/5*4)
+	assert.Contains(t, c.Status().Stuck[0].Remedy, "has not returned")
 	hung.open()
 	f.AwaitCommit(f.group, f.topic)
 	f.audit.Check(t, total, 1)

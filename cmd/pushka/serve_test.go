@@ -23,7 +23,7 @@ func TestASubscriptionsLife(t *testing.T) {
 	s := newSite(t, 3, nil)
 	p := s.serve()
 	p.expect(200, "GET", "/healthz", "")
-	testkit.Await(t, "readiness", func() bool { status, _ := p.call("GET", "/readyz", ""); return status == 200 })
+	p.ready()
 	assert.JSONEq(t, `{"subscriptions": []}`, p.expect(200, "GET", "/v1/subscriptions", ""))
 
 	s.Fill(s.topic, 1000, 30, 10) // before the start

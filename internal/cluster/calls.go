@@ -203,6 +203,8 @@ func (c *Calls) receive(m message, endCall context.CancelFunc) bool {
 	case m.Kind == end && from.calls[m.Call] != nil:
 		from.calls[m.Call]()
 		delete(from.calls, m.Call)
+	case m.Kind == call && from.calls[m.Call] != nil: // written twice
+		return false
 	case m.Kind == call && m.Lasting:
 		from.calls[m.Call] = endCall
 	}

@@ -29,7 +29,7 @@ func (e *Engine) Status(status source.Status) (_ source.Status, paused bool) {
 	var stuck []*item
 	streams := map[partitionName]*stream{}
 	for _, s := range e.owned {
-		streams[s.name] = s
+		streams[s.name], stuck = s, slices.AppendSeq(stuck, s.Abandoned())
 		if it := s.Lowest(); it != nil && (status.OldestAt.IsZero() || it.Value.record.Timestamp.Before(status.OldestAt)) {
 			status.OldestAt = it.Value.record.Timestamp
 		}
@@ -77,6 +77,10 @@ func (e *Engine) describe(it *item, now flow.Time) source.StuckRecord {
 		Since: e.epoch.Add(stuckSince(it)), Attempts: it.Spent(),
 	}
 	e.listener.retry.explain(&stuck)
+	if it.Abandoned() {
+		stuck.Remedy = "its call was cancelled and has not returned; its key waits until it does"
+		return stuck
+	}
 	t := it.Trouble
 	if t == nil || t.Err == nil {
 		return stuck

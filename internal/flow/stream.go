@@ -110,6 +110,11 @@ func (s *Stream[T]) Stuck(before Time) iter.Seq[*Item[T]] {
 	}
 }
 
+// Abandoned yields the items of earlier ownerships that still run.
+func (s *Stream[T]) Abandoned() iter.Seq[*Item[T]] {
+	return slices.Values(slices.DeleteFunc(slices.Clone(s.running), func(it *Item[T]) bool { return !it.abandoned }))
+}
+
 // Lowest is the unfinished item of lowest rank, or nil.
 func (s *Stream[T]) Lowest() *Item[T] {
 	lowest := s.ready.lowest()

@@ -72,19 +72,20 @@ func (p *partition) refresh() {
 	p.changed()
 }
 
-// keepCommitting sleeps while nothing changes.
-func (s *session) keepCommitting(ctx context.Context) {
+// keepCommitting sleeps while nothing changes, and returns when stop is closed.
+func (s *session) keepCommitting(ctx context.Context, stop <-chan struct{}) {
 	c := &s.committer
 	timer := time.NewTimer(never)
 	defer timer.Stop()
-	for ctx.Err() == nil {
-		if wait := time.Duration(c.next.Load()) - c.now(); wait > 0 {
-			timer.Reset(wait)
-			select {
-			case <-timer.C:
-			case <-c.wake:
-			case <-ctx.Done():
-			}
+	for {
+		timer.Reset(time.Duration(c.next.Load()) - c.now())
+		select {
+		case <-stop:
+			return
+		case <-c.wake:
+		case <-timer.C:
+		}
+		if time.Duration(c.next.Load()) > c.now() {
 			continue
 		}
 		c.next.Store(int64(never))

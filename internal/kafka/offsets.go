@@ -209,3 +209,11 @@ func flatten(topics map[string][]int32) (tps []topicPartition) {
 	}
 	return tps
 }
+
+// setNested stores a value in the shape that franz-go takes.
+func setNested[T any](topics map[string]map[int32]T, tp topicPartition, value T) {
+	if topics[tp.topic] == nil {
+		topics[tp.topic] = map[int32]T{}
+	}
+	topics[tp.topic][tp.partition] = value
+}

@@ -26,6 +26,7 @@ type partition struct {
 	binding    ackmap.Binding
 	idPrefix   string
 	firstFetch kgo.Offset
+	rewinds    int32 // counted by poll
 	leaving    atomic.Bool
 	paused     atomic.Bool
 
@@ -114,8 +115,15 @@ func (p *partition) Pause(paused bool) {
 		p.session.client.PauseFetchPartitions(topics)
 	} else {
 		p.session.client.ResumeFetchPartitions(topics)
+		p.session.hurry.await(p)
 		signal(p.session.rereads)
 	}
+}
+
+func (p *partition) position() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cursor
 }
 
 func (p *partition) sawEnd(end int64) {

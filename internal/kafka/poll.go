@@ -12,12 +12,16 @@ import (
 // poll is the main reader. It never waits for a handler while it holds records,
 // so a slow receiver cannot delay a rebalance; heartbeats do not depend on it.
 func (s *session) poll(ctx context.Context) {
-	for s.sink.AwaitRoom(ctx); ctx.Err() == nil; s.sink.AwaitRoom(ctx) {
-		fetches := s.client.PollFetches(ctx)
+	for ctx.Err() == nil {
+		limited, cancel := s.hurry.limit(ctx)
+		fetches := s.client.PollFetches(limited)
+		cancel()
 		if ctx.Err() == nil {
 			s.receive(fetches)
 		}
-		s.client.AllowRebalance()
+		if s.client.AllowRebalance(); fetches.NumRecords() > 0 {
+			s.sink.AwaitRoom(ctx)
+		}
 	}
 }
 
@@ -25,30 +29,38 @@ func (s *session) receive(fetches kgo.Fetches) {
 	defer s.sink.Flush()
 	budget := s.sink.Budget()
 	s.client.UpdateFetchMaxBytes(s.fetchSize.adjust(budget))
-	rewinds := map[string]map[int32]kgo.EpochOffset{}
+	rewinds, answered := map[*partition]int64{}, map[int32]bool{}
+	leader := func(p *partition) int32 { return s.topics.Load().topics[p.topic].leaders[p.partition] }
 	for _, fetch := range fetches {
 		for _, t := range fetch.Topics {
 			for _, fp := range t.Partitions {
 				tp := topicPartition{t.Topic, fp.Partition}
 				s.reportFetchError(tp, fp.Err)
 				p := s.partition(tp)
-				_, rewound := rewinds[t.Topic][fp.Partition]
 				// Records of a re-created topic wait for the next session, which watch starts.
-				if p == nil || rewound || len(fp.Records) == 0 || t.TopicID != p.binding.TopicID && t.TopicID != [16]byte{} {
+				if p == nil || len(fp.Records) == 0 || t.TopicID != p.binding.TopicID && t.TopicID != [16]byte{} {
 					continue
 				}
+				answered[leader(p)] = true
 				if from, whole := s.receivePartition(p, &fp, budget); !whole {
-					if rewinds[t.Topic] == nil {
-						rewinds[t.Topic] = map[int32]kgo.EpochOffset{}
-					}
-					rewinds[t.Topic][fp.Partition] = kgo.EpochOffset{Epoch: ackmap.Unknown, Offset: from}
+					rewinds[p] = from
 				}
 			}
 		}
 	}
-	if len(rewinds) > 0 {
-		s.client.SetOffsets(rewinds)
+	// Setting an offset is the one way to make franz-go give up a fetch.
+	for _, p := range s.hurry.overdue(func(p *partition) bool { return answered[leader(p)] }) {
+		if s.partition(p.topicPartition) == p {
+			rewinds[p] = p.position()
+		}
 	}
+	offsets := map[string]map[int32]kgo.EpochOffset{}
+	for p, from := range rewinds {
+		// It skips a setting that equals the last, and any negative epoch means none.
+		p.rewinds++
+		setNested(offsets, p.topicPartition, kgo.EpochOffset{Epoch: ackmap.Unknown - p.rewinds&1, Offset: from})
+	}
+	s.client.SetOffsets(offsets)
 }
 
 // receivePartition feeds the sink. Unless that took the records whole, the
@@ -60,9 +72,7 @@ func (s *session) receivePartition(p *partition, fp *kgo.FetchPartition, budget 
 		return from, false
 	}
 	first, last := fp.Records[0].Offset, fp.Records[len(fp.Records)-1].Offset
-	p.mu.Lock()
-	from = p.cursor
-	p.mu.Unlock()
+	from = p.position()
 	if start := min(fp.LogStartOffset, first); from < start {
 		p.passExpired(from, start, mainReader)
 		from = start
@@ -102,10 +112,11 @@ func (s *session) startOver(p *partition, offset int64) {
 
 func (s *session) reportFetchError(tp topicPartition, err error) {
 	switch {
-	case err == nil, has[*kgo.ErrGroupSession](err): // which the group's hook reports
+	case err == nil, isAny(err, context.Canceled, context.DeadlineExceeded), has[*kgo.ErrGroupSession](err): // which the group's hook reports
 	case has[*kgo.ErrDecompressTooLarge](err): // franz-go says so once, and stops the partition
 		s.problems.report("partition "+tp.String(), fmt.Errorf("fetching %s: %w; seek past it", tp, err))
 	default:
 		s.problems.report("fetch "+tp.topic, fmt.Errorf("fetching %s: %w", tp, explain(err)))
+		signal(s.looks)
 	}
 }

@@ -20,6 +20,7 @@ func (s *session) rebalanceOptions() []kgo.Opt {
 		kgo.BlockRebalanceOnPoll(),
 		kgo.WithHooks(onGroupError(func(err error) {
 			s.problems.report("group", fmt.Errorf("group %q: %w", s.cfg.Group, explain(err)))
+			signal(s.looks)
 		})),
 		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { s.problems.report("group", nil) }),
 		kgo.OnOffsetsFetched(func(_ context.Context, _ *kgo.Client, resp *kmsg.OffsetFetchResponse) (err error) {
@@ -85,12 +86,14 @@ func (s *session) assign(tps []topicPartition, committed commits) map[string]map
 		s.owned[tp] = s.newPartition(tp, from, committed.of(tp))
 	}
 	for _, tp := range tps {
-		if offsets[tp.topic] == nil {
-			offsets[tp.topic] = map[int32]kgo.Offset{}
+		if p := s.owned[tp]; p != nil { // or its topic was deleted just now
+			if setNested(offsets, tp, p.firstFetch); len(s.owned) > len(tps) {
+				s.hurry.await(p)
+			}
 		}
-		offsets[tp.topic][tp.partition] = s.owned[tp].firstFetch
 	}
 	signal(s.rereads)
+	signal(s.looks)
 	return offsets
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -26,6 +27,8 @@ type session struct {
 	topics          atomic.Pointer[catalog] // written by watch
 	fetchSize       fetchSize
 	committer       committer
+	hurry           hurry
+	looks           chan struct{} // wakes watch
 	rereads         chan struct{} // wakes reread
 	deadTopicExists atomic.Bool
 
@@ -37,7 +40,7 @@ type session struct {
 
 func newSession(ctx context.Context, src *Source, sink source.Sink) (*session, error) {
 	s := &session{
-		Source: src, sink: sink, ended: make(chan struct{}), rereads: make(chan struct{}, 1),
+		Source: src, sink: sink, ended: make(chan struct{}), rereads: make(chan struct{}, 1), looks: make(chan struct{}, 1),
 		owned: map[topicPartition]*partition{},
 	}
 	s.topics.Store(&catalog{})
@@ -75,8 +78,10 @@ func (s *session) run() error {
 	defer s.end()
 
 	var fetching, committing sync.WaitGroup
-	commitCtx, stopCommitting := context.WithCancel(context.WithoutCancel(s.ctx))
-	committing.Go(func() { s.keepCommitting(commitCtx) })
+	commitCtx, abortCommit := context.WithCancel(context.WithoutCancel(s.ctx))
+	defer abortCommit()
+	drained := make(chan struct{})
+	committing.Go(func() { s.keepCommitting(commitCtx, drained) })
 	fetching.Go(func() { s.watch(s.ctx) })
 	fetching.Go(func() { s.poll(s.ctx) })
 	fetching.Go(func() { s.reread(s.ctx) })
@@ -87,8 +92,11 @@ func (s *session) run() error {
 	s.mu.Unlock()
 	s.drain(s.partitions())
 	fetching.Wait()
-	stopCommitting()
+	// A commit that is cut short could land after the last one, so it gets time to end.
+	close(drained)
+	impatience := time.AfterFunc(partingTimeout, abortCommit)
 	committing.Wait()
+	impatience.Stop()
 
 	s.applySeek()
 	if err := s.release(s.partitions()); err != nil {

@@ -12,8 +12,9 @@ import (
 const (
 	// Offsets outside a classic group expire, by default, seven days after their last commit.
 	refreshInterval = time.Hour
-	// A fetch error that has not come again for this long is over.
-	fetchErrorLife = 15 * time.Second
+	// The error of a request that is retried is over if it has not come again
+	// for this long, beyond the time that the request may take.
+	errorLife = 5 * time.Second
 )
 
 // watcher looks at the cluster every few seconds: for topics that come and go,
@@ -29,16 +30,32 @@ type watcher struct {
 
 func (s *session) watch(ctx context.Context) {
 	w := &watcher{session: s, subscribed: map[topicPartition]bool{}, refreshed: time.Now()}
-	for interval := time.Duration(0); sleep(ctx, interval); {
+	for ctx.Err() == nil {
 		err := w.look(ctx)
 		s.problems.report("broker", err)
-		if interval = s.cfg.Settings.MetadataMaxAge; err != nil {
-			interval = min(interval, time.Second)
+		due := time.After(w.interval(err))
+		sleep(ctx, min(retryInterval, s.cfg.Settings.MetadataMaxAge)) // however many errors ask for a look
+		select {
+		case <-due:
+		case <-s.looks:
+		case <-ctx.Done():
 		}
 	}
 	if w.side != nil {
 		w.side.close()
 	}
+}
+
+// interval is long while there is nothing to watch for, so that idle subscriptions cost little.
+func (w *watcher) interval(err error) time.Duration {
+	settings, status := w.cfg.Settings, w.Status()
+	switch {
+	case err != nil:
+		return min(settings.MetadataMaxAge, time.Second)
+	case status.Lag > 0, len(status.Problems) > 0, slices.ContainsFunc(w.cfg.Selectors, func(s Selector) bool { return s.Pattern != nil }):
+		return settings.MetadataMaxAge
+	}
+	return settings.IdleMetadataMaxAge
 }
 
 func (w *watcher) look(ctx context.Context) error {
@@ -59,7 +76,9 @@ func (w *watcher) look(ctx context.Context) error {
 	if err := w.subscribe(ctx, cat); err != nil {
 		return err
 	}
-	w.problems.expire("fetch ", time.Now().Add(-fetchErrorLife))
+	for _, recurring := range []string{"fetch ", "commit", "dead letters"} {
+		w.problems.expire(recurring, time.Now().Add(-errorLife-w.cfg.Settings.RequestTimeout))
+	}
 	if time.Since(w.refreshed) > refreshInterval {
 		w.refreshed = time.Now()
 		for _, p := range w.partitions() {

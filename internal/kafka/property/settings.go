@@ -23,10 +23,12 @@ type Settings struct {
 	ReceiveBuffer  int32 // below 1, the system's choice
 	SendBuffer     int32
 	MetadataMaxAge time.Duration
-	RequestTimeout time.Duration
-	IdleTimeout    time.Duration
-	DialTimeout    time.Duration
-	security       security
+	// IdleMetadataMaxAge takes its place while there is no lag, problem or pattern.
+	IdleMetadataMaxAge time.Duration
+	RequestTimeout     time.Duration
+	IdleTimeout        time.Duration
+	DialTimeout        time.Duration
+	security           security
 
 	InstanceID         string
 	ServerSideAssignor bool
@@ -48,10 +50,11 @@ type Settings struct {
 	autoCommit     bool
 }
 
+const unset = -1
+
 func defaults() *Settings {
 	return &Settings{
 		ClientID:          "pushka",
-		MetadataMaxAge:    3 * time.Second,
 		RequestTimeout:    10 * time.Second,
 		IdleTimeout:       30 * time.Second,
 		DialTimeout:       5 * time.Second,
@@ -60,7 +63,7 @@ func defaults() *Settings {
 		RebalanceTimeout:  time.Minute,
 		FetchMinBytes:     1,
 		FetchMaxBytes:     2 << 20,
-		FetchMaxWait:      500 * time.Millisecond,
+		FetchMaxWait:      unset,
 		PartitionMaxBytes: 1 << 20,
 		MaxPollRecords:    500,
 		autoCommit:        true,
@@ -69,6 +72,14 @@ func defaults() *Settings {
 
 // reconcile settles what depends on more than one property.
 func (s *Settings) reconcile() error {
+	s.MetadataMaxAge, s.IdleMetadataMaxAge = cmp.Or(s.MetadataMaxAge, 3*time.Second), cmp.Or(s.MetadataMaxAge, 15*time.Second)
+	switch {
+	case s.FetchMaxWait != unset:
+	case s.FetchMinBytes > 1:
+		s.FetchMaxWait = 500 * time.Millisecond
+	default: // the first record ends the wait, so a long one delays nothing
+		s.FetchMaxWait = 5 * time.Second
+	}
 	s.HeartbeatInterval = cmp.Or(s.HeartbeatInterval, min(3*time.Second, s.SessionTimeout/3))
 	if s.HeartbeatInterval >= s.SessionTimeout {
 		return source.Invalid(Field("heartbeat.interval.ms"), "must be below session.timeout.ms (%d)", s.SessionTimeout.Milliseconds())
