@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/pushka/pushka/internal/console"
 )
 
 // Access says who may call the API.
@@ -30,7 +32,7 @@ func (a Access) guard(next http.Handler) http.Handler {
 		switch {
 		case isCrossOrigin(r):
 			writeProblem(w, http.StatusForbidden, errors.New("web pages of other origins may not call this API"))
-		case a.Token != "" && !a.hasToken(r):
+		case a.Token != "" && !a.hasToken(r) && !console.Serves(r):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			writeProblem(w, http.StatusUnauthorized, errors.New("send the service's token as Authorization: Bearer TOKEN"))
 		case a.Token == "" && a.Loopback && !a.allows(hostName(r.Host)):

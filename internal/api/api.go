@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/console"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
@@ -46,7 +47,7 @@ func New(cfg Config) http.Handler {
 	} {
 		guarded.Handle(path, methods)
 	}
-	guarded.Handle("/", cfg.Others)
+	guarded.Handle("/", console.Before(cfg.Others))
 
 	mux := http.NewServeMux()
 	mux.Handle("/healthz", methods{"GET": a.live})

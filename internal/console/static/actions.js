@@ -1,0 +1,98 @@
+// What a subscription's buttons do. Whatever loses or repeats records asks first.
+
+import {call, pathOf, post} from './api.js';
+import {field, fieldError, openDialog, select, toast} from './dialog.js';
+import {h} from './dom.js';
+import {edit} from './editor.js';
+import {offset, place, plural} from './format.js';
+import {recordKey, table} from './widgets.js';
+
+// reporting makes a button's handler that shows its failure, and then refreshes the page.
+export const reporting = (refresh, action) => async (...args) => {
+  await action(...args).catch(error => toast(error.message, 'bad'));
+  refresh();
+};
+
+export function actionsOn(name, refresh) {
+  const path = pathOf(name);
+  const actions = {
+    pause: () => post(`${path}/pause`),
+    resume: () => post(`${path}/resume`),
+    retry: async () => toast(`Retrying ${plural((await post(`${path}/retry`)).due, 'record')}.`),
+    skip: (record, spec) => skip(path, record, spec),
+    seek: (status, partition) => seek(path, status, partition),
+    edit: () => edit(name),
+    remove: () => remove(name),
+  };
+  return Object.fromEntries(Object.entries(actions).map(([verb, action]) => [verb, reporting(refresh, action)]));
+}
+
+function skip(path, record, spec) {
+  const fate = spec.deadLetter.discard
+    ? 'This subscription discards dead letters, so it cannot be redriven.'
+    : 'It goes to the dead letters, and can be redriven from there.';
+  return openDialog({
+    title: 'Skip this record?',
+    body: [h('p', recordKey(record.key), ` at ${place(record)}`), h('p', `${fate} The records behind it go ahead.`)],
+    action: 'Skip record',
+    danger: true,
+    async submit() {
+      const {skipped} = await post(`${path}/skip`, {topic: record.topic, partition: record.partition, offset: record.offset});
+      toast(skipped ? 'Skipped.' : 'It is in flight, and will be skipped if that request fails.');
+    },
+  });
+}
+
+function seek(path, status, only) {
+  const topics = [...new Set(status.partitions.map(partition => partition.topic))];
+  return openDialog({
+    title: 'Seek',
+    body: h('div.fields',
+      field('to', 'To', 'earliest, latest, an offset, or a time such as 2027-01-31T08:00:00Z', h('input', {required: true})),
+      field('topic', 'Topic', null, select([['', 'all'], ...topics.map(topic => [topic])], only?.topic), 'half'),
+      field('partitions', 'Partitions', null, h('input', {placeholder: 'all', value: only?.partition}), 'half')),
+    action: 'Preview',
+    async submit({to, topic, partitions}) {
+      const numbers = partitions.match(/[^\s,]+/g)?.map(Number);
+      if (numbers && !numbers.every(Number.isInteger)) throw fieldError('partitions', 'must be numbers, as in 0, 2');
+      const request = {to: to.trim(), topic: topic || undefined, partitions: numbers};
+      const {moves} = await post(`${path}/seek`, {...request, dryRun: true});
+      return confirmSeek(path, request, moves);
+    },
+  });
+}
+
+function confirmSeek(path, request, moves) {
+  const effect = ({from, to}) => {
+    if (from < 0) return 'starts there';
+    return from === to ? 'stays' : `${to < from ? 'repeats' : 'passes over'} ${plural(Math.abs(to - from), 'offset')}`;
+  };
+  const nameOf = move => `${move.topic}/${move.partition}`;
+  return openDialog({
+    title: `Seek to ${request.to}?`,
+    body: [
+      h('p', 'Nothing has moved yet. Records that are passed over are neither delivered nor dead-lettered.'),
+      table([['Partition', nameOf, 'lead'], ['From', move => offset(move.from), 'number'], ['To', move => offset(move.to), 'number'], ['Effect', effect]], moves, nameOf),
+    ],
+    action: `Move ${plural(moves.length, 'partition')}`,
+    cancel: 'Back',
+    danger: true,
+    wide: true,
+    submit: async () => toast(`Moved ${plural((await post(`${path}/seek`, request)).moves.length, 'partition')}.`),
+  });
+}
+
+async function remove(name) {
+  const {etag} = await call('GET', pathOf(name));
+  await openDialog({
+    title: `Delete ${name}?`,
+    body: h('p', 'Requests in flight finish, and then delivery stops. Its offsets and dead letters stay in Kafka; its settings and secrets are gone.'),
+    action: 'Delete subscription',
+    danger: true,
+    async submit() {
+      await call('DELETE', pathOf(name), undefined, {'If-Match': etag});
+      toast(`Deleted ${name}.`);
+      location.hash = '#/';
+    },
+  });
+}

@@ -1,0 +1,47 @@
+// Turns the counters of polled statuses into rates and percentiles. It lasts as long as the page.
+
+export const longestSpan = 5 * 60_000;
+const smoothing = 5000; // each point covers about this long, so that slow traffic is no saw
+const firstBucket = 100e-6; // seconds; each later bucket of a histogram ends twice as high
+const histories = new Map(); // name -> {samples, points}
+
+export const pointsOf = name => histories.get(name)?.points ?? [];
+
+export function remember({name, delivered, failures, deadLettered, lag, callTime}) {
+  if (!histories.has(name)) histories.set(name, {samples: [], points: []});
+  const {samples, points} = histories.get(name);
+  const now = {at: Date.now(), delivered, failures, deadLettered, calls: callTime.counts};
+  const last = samples.at(-1);
+  if (last && now.at - last.at < 500) return;
+  const hasRestarted = last && ['delivered', 'failures', 'deadLettered'].some(counter => now[counter] < last[counter]);
+  if (hasRestarted || now.at - last?.at > longestSpan) samples.length = 0;
+  while (samples.length > 1 && now.at - samples[1].at >= smoothing) samples.shift();
+  const [base] = samples;
+  samples.push(now);
+  if (!base) return;
+
+  const rate = counter => (now[counter] - base[counter]) * 1000 / (now.at - base.at);
+  const calls = now.calls.map((n, bucket) => Math.max(0, n - base.calls[bucket]));
+  points.push({
+    at: now.at, lag, delivered: rate('delivered'), failures: rate('failures'), deadLettered: rate('deadLettered'),
+    p50: percentile(calls, 0.5), p99: percentile(calls, 0.99),
+  });
+  while (now.at - points[0].at > longestSpan) points.shift();
+}
+
+export function forgetAllBut(names) {
+  for (const name of histories.keys()) if (!names.has(name)) histories.delete(name);
+}
+
+// percentile interpolates within a bucket. It is null if nothing was counted.
+function percentile(counts, share) {
+  let rank = share * counts.reduce((sum, n) => sum + n, 0);
+  for (const [bucket, n] of counts.entries()) {
+    if (n > 0 && rank <= n) {
+      const top = firstBucket * 2 ** bucket, bottom = bucket === 0 ? 0 : top / 2;
+      return bottom + (top - bottom) * rank / n;
+    }
+    rank -= n;
+  }
+  return null;
+}

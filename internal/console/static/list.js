@@ -1,0 +1,84 @@
+// The page of all subscriptions, trouble first.
+
+import {get} from './api.js';
+import {h} from './dom.js';
+import {create} from './editor.js';
+import {count, perSecond, route} from './format.js';
+import {conditionOf, headlineOf} from './health.js';
+import {forgetAllBut, pointsOf, remember} from './history.js';
+import {sparkline} from './plot.js';
+import {badge, button, stat, table} from './widgets.js';
+
+const pageSize = 100;
+const specsLast = 30_000; // settings change seldom, so they are polled seldom
+let filter = ''; // outlasts a visit to a subscription
+
+const rateOf = status => pointsOf(status.name).at(-1)?.delivered;
+
+const columns = [
+  ['Subscription', row => [h('a.name', {href: `#/subscriptions/${row.name}`}, row.name), h('small', row.route)], 'lead'],
+  ['State', row => [badge(row.condition), h('small', {title: row.headline}, row.headline)], 'state'],
+  ['Lag', row => count(row.status.lag), 'number'],
+  ['Rate', row => perSecond(rateOf(row)), 'number'],
+  ['', row => sparkline(pointsOf(row.name)), 'graph'],
+];
+
+export function listPage({draw}) {
+  let rows = [], damaged = [], routes = new Map(), specsAt = 0, limit = pageSize;
+
+  async function load() {
+    const {statuses} = await get('v1/status');
+    statuses.forEach(remember);
+    forgetAllBut(new Set(statuses.map(status => status.name)));
+    if (Date.now() - specsAt > specsLast || statuses.some(status => !routes.has(status.name))) {
+      const list = await get('v1/subscriptions');
+      routes = new Map(list.subscriptions.map(spec => [spec.name, route(spec)]));
+      damaged = list.damaged ?? [];
+      specsAt = Date.now();
+    }
+    rows = statuses
+      .map(status => ({status, name: status.name, route: routes.get(status.name), condition: conditionOf(status), headline: headlineOf(status)}))
+      .sort((a, b) => a.condition.rank - b.condition.rank);
+  }
+
+  function oninput(event) {
+    filter = event.target.value;
+    limit = pageSize;
+    draw();
+  }
+
+  function showMore() {
+    limit += pageSize;
+    draw();
+  }
+
+  function results() {
+    const words = filter.toLowerCase().split(/\s+/);
+    const found = rows.filter(row => words.every(word => `${row.name} ${row.route} ${row.condition.name}`.toLowerCase().includes(word)));
+    if (rows.length === 0) return h('p.empty', 'No subscriptions yet. Each one pushes the records of some topics to a URL.');
+    if (found.length === 0) return h('p.empty', 'No subscription matches.');
+    return [
+      table(columns, found.slice(0, limit), row => row.name),
+      found.length > limit && h('footer', `${count(limit)} of ${count(found.length)}`, button('Show more', showMore)),
+    ];
+  }
+
+  function view() {
+    const sum = of => rows.reduce((total, row) => total + (of(row) ?? 0), 0);
+    const inTrouble = sum(row => Number(row.condition.isTrouble));
+    return [
+      h('div.heading', h('h1', 'Subscriptions'), h('div.buttons', button('New subscription', create, {class: 'solid'}))),
+      damaged.map(damage => h('p.notice.bad', `A stored subscription could not be read: ${Object.values(damage).join(': ')}`)),
+      h('dl.card.stats',
+        stat('Subscriptions', count(rows.length)),
+        stat('In trouble', count(inTrouble), inTrouble > 0 && 'warn'),
+        stat('Lag', count(sum(row => row.status.lag))),
+        stat('Delivering', perSecond(rows.some(row => rateOf(row) !== undefined) ? sum(rateOf) : null))),
+      h('section.card.list',
+        h('header', h('input', {type: 'search', value: filter, oninput, 'aria-label': 'Filter', placeholder: 'Filter by name, topic, host or state'})),
+        results()),
+    ];
+  }
+
+  return {title: 'All subscriptions', interval: 2000, load, view};
+}
