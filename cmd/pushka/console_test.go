@@ -132,7 +132,7 @@ func TestTheConsoleFreesAStuckKeyAndShowsRecordsAsText(t *testing.T) {
 
 	b.press("Retry now")
 	evaluate[bool](b, `getSelection().selectAllChildren(document.querySelector('#stuck .key')), true`)
-	b.awaitText("#stuck", "2 failed")
+	b.awaitText("#stuck", "tried 2 times")
 	shown := b.text("#stuck time")
 	testkit.Await(t, "another poll", func() bool { return b.text("#stuck time") != shown })
 	assert.Equal(t, markup, evaluate[string](b, `String(getSelection())`))

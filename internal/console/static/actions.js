@@ -1,6 +1,6 @@
 // What a subscription's buttons do. Whatever loses or repeats records asks first.
 
-import {call, pathOf, post} from './api.js';
+import {call, get, pathOf, post} from './api.js';
 import {field, fieldError, openDialog, select, toast} from './dialog.js';
 import {h} from './dom.js';
 import {edit} from './editor.js';
@@ -19,7 +19,7 @@ export function actionsOn(name, refresh) {
     pause: () => post(`${path}/pause`),
     resume: () => post(`${path}/resume`),
     retry: async () => toast(`Retrying ${plural((await post(`${path}/retry`)).due, 'record')}.`),
-    skip: (record, spec) => skip(path, record, spec),
+    skip: record => skip(path, record),
     seek: (status, partition) => seek(path, status, partition),
     edit: () => edit(name),
     remove: () => remove(name),
@@ -27,8 +27,8 @@ export function actionsOn(name, refresh) {
   return Object.fromEntries(Object.entries(actions).map(([verb, action]) => [verb, reporting(refresh, action)]));
 }
 
-function skip(path, record, spec) {
-  const fate = spec.deadLetter.discard
+async function skip(path, record) {
+  const fate = (await get(path)).deadLetter.discard
     ? 'This subscription discards dead letters, so it cannot be redriven.'
     : 'It goes to the dead letters, and can be redriven from there.';
   return openDialog({

@@ -12,6 +12,23 @@ export const pathOf = name => `v1/subscriptions/${encodeURIComponent(name)}`;
 export const get = async path => (await call('GET', path)).body;
 export const post = async (path, body) => (await call('POST', path, body)).body;
 
+// background keeps the latest good answer of a path in `value`, asking at most once
+// in maxAge. Nothing waits for it: settings may be out of reach while a status is not.
+export function background(path, maxAge, onLoad) {
+  let dueAt = 0;
+  const latest = {
+    value: undefined,
+    async renew() {
+      if (Date.now() < dueAt) return;
+      dueAt = Infinity;
+      latest.value = await get(path).catch(() => latest.value);
+      dueAt = Date.now() + maxAge;
+      onLoad();
+    },
+  };
+  return latest;
+}
+
 // call returns {body, etag}, or throws an Error with the problem's `status` and `field`.
 export async function call(method, path, body, headers = {}) {
   for (;;) {

@@ -75,7 +75,7 @@ export function deadLetters(name, {draw, refresh}) {
         h('progress', {max: job.records, value: job.records - job.remaining})),
       failure && h('p.notice.bad', failure.message),
       hasLetters && h('div.dead', causes(isRedriving), letters()),
-      list?.total === 0 && h('p.empty', spec.deadLetter.discard ? 'This subscription discards them.' : 'None.'),
+      list?.total === 0 && h('p.empty', spec?.deadLetter.discard ? 'This subscription discards them.' : 'None.'),
       !list && !failure && h('p.empty', 'Loading…'));
   }
 

@@ -29,7 +29,7 @@ const settings = [
   {path: 'method', label: 'Method', kind: oneOf('POST', 'PUT', 'PATCH', 'DELETE', 'GET', 'HEAD', 'OPTIONS', 'TRACE'), layout: 'quarter'},
   {path: 'url', label: 'URL', kind: text('http://localhost:9000/orders'), layout: 'most'},
   {path: 'headers', label: 'Headers', kind: headers, hint: 'One a line. A *** here or in the URL keeps the stored secret, unless the URL changes.'},
-  {path: 'start', label: 'Start', kind: text('latest'), layout: 'half', hint: 'latest, earliest or a time. Only for topics with no offsets yet.'},
+  {path: 'start', label: 'Start', kind: text('latest'), layout: 'half', hint: 'latest, earliest or a time, for topics with no offsets'},
   {path: 'order', label: 'Order', kind: oneOf('key', 'partition', 'none'), layout: 'quarter'},
   {path: 'concurrency', label: 'Concurrency', kind: number('64'), layout: 'quarter'},
   {path: 'timeout', label: 'Timeout', kind: text('30s'), layout: 'quarter'},

@@ -7,7 +7,7 @@ const histories = new Map(); // name -> {samples, points}
 
 export const pointsOf = name => histories.get(name)?.points ?? [];
 
-export function remember({name, delivered, failures, deadLettered, lag, callTime}) {
+export function remember({name, delivered, failures, deadLettered, callTime}) {
   if (!histories.has(name)) histories.set(name, {samples: [], points: []});
   const {samples, points} = histories.get(name);
   const now = {at: Date.now(), delivered, failures, deadLettered, calls: callTime.counts};
@@ -23,7 +23,7 @@ export function remember({name, delivered, failures, deadLettered, lag, callTime
   const rate = counter => (now[counter] - base[counter]) * 1000 / (now.at - base.at);
   const calls = now.calls.map((n, bucket) => Math.max(0, n - base.calls[bucket]));
   points.push({
-    at: now.at, lag, delivered: rate('delivered'), failures: rate('failures'), deadLettered: rate('deadLettered'),
+    at: now.at, delivered: rate('delivered'), failures: rate('failures'), deadLettered: rate('deadLettered'),
     p50: percentile(calls, 0.5), p99: percentile(calls, 0.99),
   });
   while (now.at - points[0].at > longestSpan) points.shift();

@@ -1,6 +1,6 @@
 // The page of all subscriptions, trouble first.
 
-import {get} from './api.js';
+import {background, get} from './api.js';
 import {h} from './dom.js';
 import {create} from './editor.js';
 import {count, perSecond, route} from './format.js';
@@ -10,7 +10,6 @@ import {sparkline} from './plot.js';
 import {badge, button, stat, table} from './widgets.js';
 
 const pageSize = 100;
-const specsLast = 30_000; // settings change seldom, so they are polled seldom
 let filter = ''; // outlasts a visit to a subscription
 
 const rateOf = status => pointsOf(status.name).at(-1)?.delivered;
@@ -24,20 +23,19 @@ const columns = [
 ];
 
 export function listPage({draw}) {
-  let rows = [], damaged = [], routes = new Map(), specsAt = 0, limit = pageSize;
+  let rows = [], routes = new Map(), limit = pageSize;
+  const settings = background('v1/subscriptions', 15_000, () => {
+    routes = new Map(settings.value?.subscriptions.map(spec => [spec.name, route(spec)]));
+    draw();
+  });
 
   async function load() {
     const {statuses} = await get('v1/status');
     statuses.forEach(remember);
     forgetAllBut(new Set(statuses.map(status => status.name)));
-    if (Date.now() - specsAt > specsLast || statuses.some(status => !routes.has(status.name))) {
-      const list = await get('v1/subscriptions');
-      routes = new Map(list.subscriptions.map(spec => [spec.name, route(spec)]));
-      damaged = list.damaged ?? [];
-      specsAt = Date.now();
-    }
+    settings.renew();
     rows = statuses
-      .map(status => ({status, name: status.name, route: routes.get(status.name), condition: conditionOf(status), headline: headlineOf(status)}))
+      .map(status => ({status, name: status.name, condition: conditionOf(status), headline: headlineOf(status)}))
       .sort((a, b) => a.condition.rank - b.condition.rank);
   }
 
@@ -54,7 +52,9 @@ export function listPage({draw}) {
 
   function results() {
     const words = filter.toLowerCase().split(/\s+/);
-    const found = rows.filter(row => words.every(word => `${row.name} ${row.route} ${row.condition.name}`.toLowerCase().includes(word)));
+    const found = rows
+      .map(row => ({...row, route: routes.get(row.name) ?? '…'}))
+      .filter(row => words.every(word => `${row.name} ${row.route} ${row.condition.name}`.toLowerCase().includes(word)));
     if (rows.length === 0) return h('p.empty', 'No subscriptions yet. Each one pushes the records of some topics to a URL.');
     if (found.length === 0) return h('p.empty', 'No subscription matches.');
     return [
@@ -68,7 +68,7 @@ export function listPage({draw}) {
     const inTrouble = sum(row => Number(row.condition.isTrouble));
     return [
       h('div.heading', h('h1', 'Subscriptions'), h('div.buttons', button('New subscription', create, {class: 'solid'}))),
-      damaged.map(damage => h('p.notice.bad', `A stored subscription could not be read: ${Object.values(damage).join(': ')}`)),
+      settings.value?.damaged?.map(damage => h('p.notice.bad', `${damage.file} could not be read: ${damage.error}`)),
       h('dl.card.stats',
         stat('Subscriptions', count(rows.length)),
         stat('In trouble', count(inTrouble), inTrouble > 0 && 'warn'),

@@ -1,7 +1,7 @@
 // One subscription's page: first what is stuck, then its traffic, partitions and dead letters.
 
 import {actionsOn} from './actions.js';
-import {get, pathOf} from './api.js';
+import {background, get, pathOf} from './api.js';
 import {deadLetters} from './dead.js';
 import {h} from './dom.js';
 import {count, duration, latency, offset, perSecond, place, plural, route, secondsSince} from './format.js';
@@ -23,10 +23,12 @@ export function subscriptionPage(name, {draw, refresh}) {
   const dead = deadLetters(name, {draw, refresh});
   const expanded = new Set();
   const cursor = {at: null, move(at) { cursor.at = at; draw(); }};
-  let status, spec;
+  const settings = background(pathOf(name), 2000, draw);
+  let status;
 
   async function load() {
-    [status, spec] = await Promise.all([get(`${pathOf(name)}/status`), get(pathOf(name))]);
+    status = await get(`${pathOf(name)}/status`);
+    settings.renew();
     remember(status);
     dead.follow(status);
   }
@@ -35,7 +37,7 @@ export function subscriptionPage(name, {draw, refresh}) {
     const isFromQoh = name.startsWith('qoh.');
     return [
       h('div.heading',
-        h('div', h('h1', name, badge(conditionOf(status))), h('p.muted', route(spec))),
+        h('div', h('h1', name, badge(conditionOf(status))), h('p.muted', settings.value ? route(settings.value) : '…')),
         h('div.buttons',
           status.state === 'paused' ? button('Resume', act.resume, {class: 'solid'}) : button('Pause', act.pause),
           button('Seek', () => act.seek(status)),
@@ -54,7 +56,7 @@ export function subscriptionPage(name, {draw, refresh}) {
         status.commitFailures > 0 && stat('Failed commits', count(status.commitFailures), 'warn')),
       h('div.plots', plots.map(one => plot(one, pointsOf(name), cursor))),
       h('div.placement', partitions(), nodes()),
-      dead.view(status, spec),
+      dead.view(status, settings.value),
     ];
   }
 
@@ -66,10 +68,10 @@ export function subscriptionPage(name, {draw, refresh}) {
     };
     const columns = [
       ['Key', record => [recordKey(record.key), h('small', place(record))], 'lead'],
-      ['Stuck for', record => [age(record.since), h('small', `${count(record.tries)} failed`)], 'short'],
+      ['Stuck for', record => [age(record.since), h('small', `tried ${plural(record.tries, 'time')}`)], 'short'],
       ['Last answer', record => [h('span.answer', record.lastError ?? 'none yet'), h('small', record.remedy)], 'prose'],
       ['Next try', nextTry, 'short'],
-      ['', record => button('Skip', () => act.skip(record, spec)), 'actions'],
+      ['', record => button('Skip', () => act.skip(record)), 'actions'],
     ];
     return [
       troubles.map(trouble => h('p.notice.bad', trouble)),
@@ -77,7 +79,7 @@ export function subscriptionPage(name, {draw, refresh}) {
       stuck.length === 0 && status.state === 'running' && h('p.notice.good', 'Nothing is stuck.'),
       stuck.length > 0 && h('section.card.warn', {id: 'stuck'},
         h('header',
-          h('div', h('h2', `${stuckCount(stuck)} stuck`), h('small', 'Only what must follow in order waits; the rest flows on.')),
+          h('div', h('h2', `${stuckCount(stuck)} stuck`), h('small', 'Each holds up the records that must follow it in order.')),
           button('Retry now', act.retry)),
         shortened('stuck', firstStuck, columns, stuck, place)),
     ];
@@ -85,18 +87,22 @@ export function subscriptionPage(name, {draw, refresh}) {
 
   function partitions() {
     const nameOf = p => `${p.topic}/${p.partition}`;
-    const noteOf = p => p.waiting ?? (p.parkedKeys > 0 && `the backlog of ${plural(p.parkedKeys, 'key')} is left in Kafka`);
+    const held = new Set(stuckOf(status).map(nameOf));
+    const noteOf = p => [
+      p.waiting ?? (held.has(nameOf(p)) && 'a stuck record holds back its commit'),
+      p.parkedKeys > 0 && `the backlog of ${plural(p.parkedKeys, 'key')} is left in Kafka`,
+    ].filter(Boolean).join('; ');
     const columns = [
-      ['Partition', p => [nameOf(p), h('small', noteOf(p))], 'lead'],
+      ['Partition', p => [nameOf(p), h('small.note', noteOf(p))], 'lead'],
       ['Node', p => p.node ?? '–'],
       ['Committed', p => offset(p.committed), 'number'],
       ['End', p => offset(p.end), 'number'],
       ['Lag', p => count(p.lag), 'number'],
       ['', p => button('Seek', () => act.seek(status, p), {class: 'plain'}), 'actions'],
     ];
-    const waitingFirst = status.partitions.toSorted((a, b) => !a.waiting - !b.waiting);
+    const troubleFirst = status.partitions.toSorted((a, b) => !noteOf(a) - !noteOf(b));
     return h('section.card', {id: 'partitions'}, h('header', h('h2', 'Partitions')),
-      waitingFirst.length === 0 ? h('p.empty', 'None are assigned.') : shortened('partitions', firstPartitions, columns, waitingFirst, nameOf));
+      troubleFirst.length === 0 ? h('p.empty', 'None are assigned.') : shortened('partitions', firstPartitions, columns, troubleFirst, nameOf));
   }
 
   function nodes() {
