@@ -78,6 +78,7 @@ func runDev(ctx context.Context, p Process, listen string) error {
 	}
 	defer os.RemoveAll(data)
 	cfg.data, cfg.persistDir = folders(data, qoh.Config{})
+	cfg.cluster.node = "dev"
 	cfg.brokers = []subscription.Broker{{Name: defaultBroker, Addresses: broker.ListenAddrs()}}
 
 	apiURL, receiverURL := "http://"+listener.Addr().String(), "http://"+receiver.Addr().String()

@@ -65,13 +65,13 @@ function seek(path, status, only) {
 function confirmSeek(path, request, moves) {
   const effect = ({from, to}) => {
     if (from < 0) return 'starts there';
-    return from === to ? 'stays' : `${to < from ? 'repeats' : 'passes over'} ${plural(Math.abs(to - from), 'offset')}`;
+    return from === to ? 'starts over from there' : `${to < from ? 'repeats' : 'passes over'} ${plural(Math.abs(to - from), 'offset')}`;
   };
   const nameOf = move => `${move.topic}/${move.partition}`;
   return openDialog({
     title: `Seek to ${request.to}?`,
     body: [
-      h('p', 'Nothing has moved yet. Records that are passed over are neither delivered nor dead-lettered.'),
+      h('p', 'Nothing has moved yet. Every record from the new position on is sent, even if it was before. Those passed over are neither sent nor dead-lettered.'),
       table([['Partition', nameOf, 'lead'], ['From', move => offset(move.from), 'number'], ['To', move => offset(move.to), 'number'], ['Effect', effect]], moves, nameOf),
     ],
     action: `Move ${plural(moves.length, 'partition')}`,
