@@ -168,3 +168,15 @@ func TestTheConsoleFreesAStuckKeyAndShowsRecordsAsText(t *testing.T) {
 	testkit.Await(t, "the repeats", func() bool { return s.audit.Repeats() == 2 })
 	b.awaitText("h1", "running")
 }
+
+func TestTheConsoleDoesNotOfferToEditAQueueOverHTTPSubscription(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	s := newSite(t, 1, nil)
+	p := s.serveAsQOH()
+	p.expect(200, "POST", "/broker/subscription", s.consumer(consumer{id: "one"}))
+	b.do(chromedp.Navigate(p.url), chromedp.Click(chromedp.CSS("a.name")))
+	b.awaitText(".heading", s.topic)
+	assert.Equal(t, "Edit", b.text("button:disabled"))
+	b.awaitText(".notice", "POST /broker/subscription")
+}
