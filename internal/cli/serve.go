@@ -42,7 +42,7 @@ func serveCommand(p Process) *cobra.Command {
 	return cmd
 }
 
-func (cfg serveConfig) openListener() (*net.TCPListener, error) {
+func (cfg serveConfig) listenAddress() (*net.TCPAddr, error) {
 	address, err := net.ResolveTCPAddr("tcp", cfg.listen)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; give host:port, as in %s", cfg.origin("listen"), err, defaultListen)
@@ -50,6 +50,14 @@ func (cfg serveConfig) openListener() (*net.TCPListener, error) {
 	if !address.IP.IsLoopback() && cfg.token == "" && !cfg.noAuth {
 		return nil, fmt.Errorf("%s: %s is open to other machines, and whoever can call the API can send any topic to any URL; "+
 			"set a token with --token-file or PUSHKA_TOKEN, or accept that with --no-auth", cfg.origin("listen"), cfg.listen)
+	}
+	return address, nil
+}
+
+func (cfg serveConfig) openListener() (*net.TCPListener, error) {
+	address, err := cfg.listenAddress()
+	if err != nil {
+		return nil, err
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pushka/pushka/internal/service"
+)
+
+func deadCommand(p Process) *cobra.Command {
+	r := &remote{Process: p}
+	return r.group("dead", "Look at a subscription's dead letters, and send them again", r.deadListCommand(), r.deadShowCommand(), r.redriveCommand())
+}
+
+func (r *remote) deadListCommand() *cobra.Command {
+	var cause string
+	var limit int
+	cmd := r.verb(&cobra.Command{Use: "list NAME", Short: "Count the dead letters by cause, and list the oldest"}, func(ctx context.Context, args []string) error {
+		list, err := r.api.DeadLetters(ctx, args[0], cause, limit)
+		return r.report(list, err, func() { r.printDeadLetters(args[0], list) })
+	})
+	cmd.Flags().StringVar(&cause, "cause", "", "list only those with exactly this cause")
+	cmd.Flags().IntVar(&limit, "limit", 20, "how many to list, up to 1000")
+	return cmd
+}
+
+func (r *remote) printDeadLetters(name string, list service.DeadLetters) {
+	if list.Total == 0 {
+		printLine(r.Stdout, "%s has no dead letters.", name)
+		return
+	}
+	causes := table{{"COUNT", "CAUSE"}}
+	for _, cause := range list.Causes {
+		causes.add(cause.Count, cause.Cause)
+	}
+	causes.print(r.Stdout)
+	if len(list.Letters) > 0 {
+		letters := table{{"ID", "TOPIC", "PARTITION", "OFFSET", "KEY", "DIED", "CAUSE"}}
+		for _, l := range list.Letters {
+			letters.add(l.ID, l.Topic, l.Partition, l.Offset, showKey(l.Key), l.DiedAt.UTC().Format(time.RFC3339), l.Cause)
+		}
+		fmt.Fprintln(r.Stdout)
+		letters.print(r.Stdout)
+	}
+	fmt.Fprintln(r.Stdout)
+	printLine(r.Stdout, "%d of %d listed. To send all again: %s", len(list.Letters), list.Total, r.suggest("dead", "redrive", name, "--all"))
+}
+
+func (r *remote) deadShowCommand() *cobra.Command {
+	var raw bool
+	cmd := r.verb(&cobra.Command{Use: "show NAME ID", Short: "Show a dead letter, with its headers and value"}, func(ctx context.Context, args []string) error {
+		if _, _, onScreen := screenOf(r.Stdout); raw && (onScreen || r.json) {
+			return exitError{exitUsage, errors.New("--raw writes any bytes; send it to a file or a pipe, and leave out --json")}
+		}
+		letter, err := r.api.DeadLetter(ctx, args[0], args[1])
+		if err != nil || !raw {
+			return r.report(letter, err, func() { printLetter(r.Stdout, letter) })
+		}
+		if letter.Value != nil {
+			_, err = io.WriteString(r.Stdout, *letter.Value)
+		} else {
+			_, err = r.Stdout.Write(letter.ValueBase64)
+		}
+		return err
+	})
+	cmd.Flags().BoolVar(&raw, "raw", false, "write only the value, byte for byte, to a file or a pipe")
+	return cmd
+}
+
+func printLetter(to io.Writer, l service.WholeDeadLetter) {
+	key := showKey(l.Key)
+	if l.Key != nil && *l.Key != "" {
+		key = *l.Key // in full
+	}
+	rows := table{
+		{"ID", l.ID}, {"From", fmt.Sprintf("%s/%d offset %d", l.Topic, l.Partition, l.Offset)}, {"Key", key},
+		{"Died", showTime(l.DiedAt)}, {"Cause", l.Cause}, {"Attempts", l.Attempts},
+	}
+	for _, header := range l.Headers {
+		if header.Value == nil {
+			rows.add("Header", header.Key+" (null)")
+		} else {
+			rows.add("Header", header.Key+": "+*header.Value)
+		}
+	}
+	rows.print(to)
+	switch fmt.Fprintln(to); {
+	case l.Value != nil:
+		fmt.Fprintln(to, escapedLines(strings.TrimSuffix(*l.Value, "\n")))
+	case l.ValueBase64 != nil:
+		fmt.Fprint(to, hex.Dump(l.ValueBase64))
+	default:
+		fmt.Fprintln(to, "(a null value)")
+	}
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/pushka/pushka/internal/client"
+	"github.com/pushka/pushka/internal/subscription"
+)
+
+// remote is what the commands that call a service share.
+type remote struct {
+	Process
+	server, tokenFile, caFile string
+	timeout                   time.Duration
+	json                      bool
+
+	flags *pflag.FlagSet
+	api   *client.Client // while a command runs
+}
+
+// group makes a noun of verbs.
+func (r *remote) group(use, short string, verbs ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short,
+		// Without these, a misspelt verb would print the help and exit with 0.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	r.flags = cmd.PersistentFlags()
+	r.flags.StringVar(&r.server, "server", "http://"+defaultListen, "the service's `URL`")
+	r.flags.StringVar(&r.tokenFile, "token-file", "", "a `file` with its bearer token; or set PUSHKA_TOKEN")
+	r.flags.StringVar(&r.caFile, "ca-file", "", "a PEM `file` with the authorities to trust for https, in place of the system's")
+	r.flags.DurationVar(&r.timeout, "request-timeout", 2*time.Minute, "how long one call may take, a drain included")
+	r.flags.BoolVar(&r.json, "json", false, "print JSON, for scripts")
+	cmd.AddCommand(verbs...)
+	return cmd
+}
+
+// verb has a command run with r.api set. Its Use says which arguments it takes:
+// those in [ ] are optional, and one with ... may be repeated.
+func (r *remote) verb(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	_, usage, _ := strings.Cut(cmd.Use, " ")
+	words := strings.Fields(usage)
+	isName := func(i int) bool { return len(words) > 0 && strings.Contains(words[min(i, len(words)-1)], "NAME") }
+	hasRoom := func(n int) bool { return n <= len(words) || strings.Contains(usage, "...") }
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) < len(words)-strings.Count(usage, "[") || !hasRoom(len(args)) {
+			return fmt.Errorf("got %s; the usage is: %s", counted(len(args), "argument"), cmd.UseLine())
+		}
+		for i, arg := range args {
+			if err := subscription.CheckName(arg); isName(i) && err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			if !isName(len(args)) || !hasRoom(len(args)+1) {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return r.completeName(cmd, args, prefix), cobra.ShellCompDirectiveNoFileComp
+		}
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := r.connect(); err != nil {
+			return err
+		}
+		defer r.api.Close()
+		return withRemedy(run(cmd.Context(), args))
+	}
+	return cmd
+}
+
+func (r *remote) connect() error {
+	server, err := url.Parse(r.server)
+	if err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" || strings.ContainsAny(r.server, "@?#") {
+		return exitError{exitUsage, errors.New("--server takes a URL with no user or query, as in http://" + defaultListen)}
+	}
+	cfg := client.Config{Server: server, Timeout: r.timeout}
+	if cfg.Token, err = (&serveFlags{tokenFile: r.tokenFile}).readToken(r.Process); err != nil {
+		return err
+	}
+	if r.caFile != "" {
+		certificates, err := os.ReadFile(r.caFile)
+		if err != nil {
+			return fmt.Errorf("--ca-file: %w", err)
+		}
+		if cfg.Roots = x509.NewCertPool(); !cfg.Roots.AppendCertsFromPEM(certificates) {
+			return fmt.Errorf("--ca-file: %s holds no certificate; it must be PEM, which begins with -----BEGIN CERTIFICATE-----", r.caFile)
+		}
+	}
+	r.api = client.New(cfg)
+	return nil
+}
+
+// withRemedy names the flag that mends an error, if there is one.
+func withRemedy(err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return errors.New("interrupted; a change that was already sent may still be made")
+	case untrusted:
+		return fmt.Errorf("%w; check the host name, and give the certificate's authority with --ca-file", err)
+	case errors.Is(err, client.ErrUnreachable):
+		return fmt.Errorf("%w; check that the service runs, and that --server names it", err)
+	case client.StatusOf(err) == http.StatusUnauthorized:
+		return exitError{exitDenied, errors.New("the service's token is missing or wrong; give it with --token-file or PUSHKA_TOKEN")}
+	}
+	return err
+}
+
+// completeName offers nothing if the service does not answer soon.
+func (r *remote) completeName(cmd *cobra.Command, taken []string, prefix string) (names []string) {
+	if r.setFromVariables(cmd.Flags()) != nil || r.connect() != nil {
+		return nil
+	}
+	defer r.api.Close()
+	ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
+	defer cancel()
+	list, _ := r.api.List(ctx)
+	all, _ := decodeAll(list.Subscriptions)
+	for _, named := range all {
+		if strings.HasPrefix(named.Name, prefix) && !slices.Contains(taken, named.Name) {
+			names = append(names, escaped(named.Name))
+		}
+	}
+	return names
+}
+
+// suggest spells a command that reaches the same service when it is pasted.
+func (r *remote) suggest(args ...any) string {
+	words := []string{"pushka"}
+	for _, arg := range args {
+		words = append(words, shellWord(fmt.Sprint(arg)))
+	}
+	for _, name := range []string{"server", "token-file", "ca-file"} {
+		if flag := r.flags.Lookup(name); flag.Changed {
+			words = append(words, "--"+name, shellWord(flag.Value.String()))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// report prints a call's reply as JSON, or has forPeople print it, unless the call failed.
+func (r *remote) report(reply any, err error, forPeople func()) error {
+	switch {
+	case err != nil:
+		return err
+	case r.json:
+		return printJSON(r.Stdout, reply, true)
+	}
+	forPeople()
+	return nil
+}
+
+// pollInterval is how often a command that follows a status asks for it, by default.
+const pollInterval = time.Second
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

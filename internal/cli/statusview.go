@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/source"
+)
+
+// listedStuck is how many stuck records a status lists at most.
+const listedStuck = 100
+
+// statusView explains statuses to people.
+type statusView struct {
+	to       io.Writer
+	suggest  func(args ...any) string
+	maxStuck int
+}
+
+// isWell does not count a pause, or a first try that is merely slow.
+func isWell(s service.Status) bool {
+	return s.State != service.Failed && s.State != service.Degraded && len(s.Problems) == 0 &&
+		!slices.ContainsFunc(s.Stuck, func(r source.StuckRecord) bool { return r.LastError != "" })
+}
+
+func stuckCount(s service.Status) string {
+	if len(s.Stuck) >= listedStuck {
+		return strconv.Itoa(len(s.Stuck)) + "+"
+	}
+	return strconv.Itoa(len(s.Stuck))
+}
+
+func (v statusView) printAll(statuses []service.Status) {
+	v.printTotals(statuses...)
+	for _, s := range statuses {
+		v.printTroubles(s)
+	}
+}
+
+// printOne puts the troubles before the partitions, which may not fit a screen.
+func (v statusView) printOne(s service.Status) {
+	v.printTotals(s)
+	v.printTroubles(s)
+	if len(s.Nodes) > 1 {
+		rows := table{{"NODE", "STATE", "PARTITIONS", "IN FLIGHT", "DELIVERED"}}
+		for _, n := range s.Nodes {
+			rows.add(n.Name, n.State, n.Partitions, n.InFlight, n.Delivered)
+		}
+		v.printSection(rows)
+	}
+	if len(s.Partitions) > 0 {
+		rows := table{{"TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "PARKED KEYS", "NODE"}}
+		for _, p := range s.Partitions {
+			rows.add(p.Topic, p.Partition, showOffset(p.Committed), showOffset(p.End), p.Lag, p.ParkedKeys, cmp.Or(p.Node, "-"))
+		}
+		v.printSection(rows)
+	}
+}
+
+func (v statusView) printSection(rows table) {
+	fmt.Fprintln(v.to)
+	rows.print(v.to)
+}
+
+func (v statusView) printTotals(statuses ...service.Status) {
+	rows := table{{"NAME", "STATE", "LAG", "IN FLIGHT", "STUCK", "DELIVERED", "FAILURES", "DEAD-LETTERED"}}
+	for _, s := range statuses {
+		rows.add(s.Name, s.State, s.Lag, s.InFlight, stuckCount(s), s.Delivered, s.Failures, s.DeadLettered)
+	}
+	rows.print(v.to)
+}
+
+func (v statusView) printTroubles(s service.Status) {
+	if notes := v.notes(s); len(notes) > 0 {
+		fmt.Fprintln(v.to)
+		printLine(v.to, "%s:", s.Name)
+		notes.print(v.to)
+	}
+	for _, stuck := range s.Stuck[:min(len(s.Stuck), v.maxStuck)] {
+		v.printStuck(s.Name, stuck)
+	}
+	if more := len(s.Stuck) - v.maxStuck; more > 0 {
+		v.printSection(table{{fmt.Sprintf("%s has %d more stuck: %s", s.Name, more, v.suggest("sub", "status", s.Name, "--max-stuck", listedStuck))}})
+	}
+}
+
+// notes are about the subscription as a whole.
+func (v statusView) notes(s service.Status) (rows table) {
+	for _, problem := range s.Problems {
+		rows.add("  Problem", problem)
+	}
+	if s.State == service.Paused {
+		rows.add("  Paused", "to go on: "+v.suggest("sub", "resume", s.Name))
+	}
+	if s.Probing {
+		rows.add("  Outage", "the receiver looks down, so only probes are sent; the first success ends that")
+	}
+	if !s.HeldUntil.IsZero() {
+		rows.add("  Resting", "the receiver asked for nothing until "+showTime(s.HeldUntil))
+	}
+	for _, p := range s.Partitions {
+		if p.Waiting != "" {
+			rows.add("  Waiting", fmt.Sprintf("%s/%d: %s", p.Topic, p.Partition, p.Waiting))
+		}
+	}
+	if s.Expired > 0 {
+		rows.add("  Expired", fmt.Sprintf("Kafka deleted up to %d records before they were finished", s.Expired))
+	}
+	if job := s.Redrive; job != nil && !job.Done {
+		rows.add("  Redrive", fmt.Sprintf("at most %d of %d dead letters are left", job.Remaining, job.Records))
+	}
+	return rows
+}
+
+func (v statusView) printStuck(name string, r source.StuckRecord) {
+	fmt.Fprintln(v.to)
+	printLine(v.to, "%s is stuck at %s/%d offset %d, key %s", name, r.Topic, r.Partition, r.Offset, showKey(r.Key))
+	rows := table{{"  Since", showTime(r.Since)}}
+	if r.LastError == "" {
+		rows.add("  Why", "the receiver has not answered yet")
+	} else {
+		rows.add("  Why", fmt.Sprintf("%s (failed %s, %s spent)", r.LastError, counted(r.Tries, "time"), counted(r.Attempts, "attempt")))
+	}
+	if r.Remedy != "" {
+		rows.add("  Remedy", r.Remedy)
+	}
+	if r.NextTry.IsZero() {
+		rows.add("  Next try", "one is in flight")
+	} else {
+		rows.add("  Next try", showTime(r.NextTry))
+		rows.add("  Try now", v.suggest("sub", "retry", name))
+	}
+	rows.add("  Give up", v.suggest("sub", "skip", name, r.Topic, r.Partition, r.Offset))
+	rows.print(v.to)
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/pushka/pushka/internal/client"
+	"github.com/pushka/pushka/internal/jsonio"
+	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/internal/subfile"
+)
+
+func subCommand(p Process) *cobra.Command {
+	r := &remote{Process: p}
+	return r.group("sub", "Manage the subscriptions of a running service",
+		r.applyCommand(), r.exportCommand(), r.listCommand(), r.statusCommand(), r.pauseCommand(), r.resumeCommand(),
+		r.seekCommand(), r.retryCommand(), r.skipCommand(), r.deleteCommand())
+}
+
+func (r *remote) listCommand() *cobra.Command {
+	return r.verb(&cobra.Command{Use: "list", Short: "List the subscriptions, with their state and lag"}, func(ctx context.Context, _ []string) error {
+		list, err := r.api.List(ctx)
+		if err != nil || r.json {
+			return r.report(list, err, nil)
+		}
+		r.warnOfDamage(list)
+		all, err := decodeAll(list.Subscriptions)
+		if err != nil {
+			return err
+		}
+		if len(all) == 0 {
+			r.sayThereAreNone(r.Stdout)
+			return nil
+		}
+		reply, err := r.api.Statuses(ctx)
+		if err != nil {
+			return err
+		}
+		statuses := map[string]service.Status{}
+		for _, status := range reply.Statuses {
+			statuses[status.Name] = status
+		}
+		rows := table{{"NAME", "STATE", "LAG", "STUCK", "TOPICS", "URL"}}
+		for _, named := range all {
+			var topics []string
+			for _, topic := range named.Topics {
+				topics = append(topics, cmp.Or(topic.Name, "/"+topic.Pattern+"/"))
+			}
+			status := statuses[named.Name]
+			rows.add(named.Name, status.State, status.Lag, stuckCount(status), strings.Join(topics, ","), named.URL)
+		}
+		rows.print(r.Stdout)
+		return nil
+	})
+}
+
+const exportHeading = "# Each *** stands for a secret. Applied to the same service, it keeps that secret.\n"
+
+func (r *remote) exportCommand() *cobra.Command {
+	return r.verb(&cobra.Command{
+		Use:     "export [NAME...]",
+		Short:   "Print subscriptions as a file for apply, with secrets as ***",
+		Example: "  pushka sub export > subscriptions.yaml",
+	}, func(ctx context.Context, names []string) error {
+		list, err := r.fetch(ctx, names)
+		if err != nil {
+			return err
+		}
+		r.warnOfDamage(list)
+		file := client.List{Subscriptions: list.Subscriptions}
+		if r.json {
+			return printJSON(r.Stdout, file, true)
+		}
+		data, err := jsonio.Encode(file)
+		if err != nil {
+			return err
+		}
+		text, err := subfile.YAML(data)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprint(r.Stdout, exportHeading, text)
+		return err
+	})
+}
+
+// fetch takes no names to mean all.
+func (r *remote) fetch(ctx context.Context, names []string) (list client.List, err error) {
+	if len(names) == 0 {
+		return r.api.List(ctx)
+	}
+	for _, name := range names {
+		stored, _, err := r.api.Get(ctx, name)
+		if err != nil {
+			return list, err
+		}
+		list.Subscriptions = append(list.Subscriptions, stored)
+	}
+	return list, nil
+}
+
+func (r *remote) warnOfDamage(list client.List) {
+	for _, damage := range list.Damaged {
+		printLine(r.Stderr, "pushka: the service could not read %s: %s", damage.File, damage.Error)
+	}
+}
+
+func decodeAll(stored []jsontext.Value) ([]subfile.Named, error) {
+	all := make([]subfile.Named, len(stored))
+	for i, value := range stored {
+		if err := json.Unmarshal(value, &all[i]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}

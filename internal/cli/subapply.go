@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"reflect"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/pushka/pushka/internal/client"
+	"github.com/pushka/pushka/internal/jsonio"
+	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/internal/subfile"
+)
+
+// change is what apply does to one subscription.
+type change struct {
+	Name    string         `json:"name"`
+	Action  service.Action `json:"action"`
+	Diff    string         `json:"diff,omitzero"`
+	Applied bool           `json:"applied"`
+
+	entry subfile.Entry
+	etag  string // of the revision that the diff is against
+}
+
+func (r *remote) applyCommand() *cobra.Command {
+	var dryRun, exitCode bool
+	cmd := r.verb(&cobra.Command{
+		Use:   "apply FILE...",
+		Short: "Create or replace subscriptions from YAML or JSON, and show the differences",
+		Long: "Create or replace subscriptions from YAML or JSON, and show the differences.\n" +
+			"All are checked before any is changed, and none is deleted. The FILE - is standard input.",
+		Example:           "  pushka sub apply subscriptions.yaml --dry-run\n  echo '{name: billing, topics: [orders], url: \"http://localhost:9000\"}' | pushka sub apply -",
+		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt),
+	}, func(ctx context.Context, files []string) error {
+		entries, err := r.readFiles(files)
+		if err != nil {
+			return err
+		}
+		changes, err := r.planAll(ctx, entries)
+		if err != nil {
+			return err
+		}
+		pending, err := r.carryOut(ctx, changes, dryRun)
+		if r.json {
+			err = errors.Join(err, printJSON(r.Stdout, map[string]any{"dryRun": dryRun, "changes": changes}, true))
+		}
+		if err == nil && exitCode && pending > 0 {
+			return exitError{exitFound, fmt.Errorf("the files differ from the service in %s", counted(pending, "subscription"))}
+		}
+		return err
+	})
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check and show the differences, and change nothing")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 7 if there are differences")
+	return cmd
+}
+
+func (r *remote) readFiles(files []string) (all []subfile.Entry, err error) {
+	places := map[string]string{}
+	for _, file := range files {
+		entries, err := r.readFile(file)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if first, repeated := places[entry.Name]; repeated {
+				return nil, fmt.Errorf("%s: %s is already in %s; keep one", entry.Place("name"), entry.Name, first)
+			}
+			places[entry.Name] = entry.Place("name")
+		}
+		all = append(all, entries...)
+	}
+	return all, nil
+}
+
+func (r *remote) readFile(path string) ([]subfile.Entry, error) {
+	if path == "-" {
+		return subfile.Read("standard input", r.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return subfile.Read(path, file)
+}
+
+// planAll names every subscription that the service refuses, not just the first.
+func (r *remote) planAll(ctx context.Context, entries []subfile.Entry) (changes []change, err error) {
+	var refusals []error
+	for _, entry := range entries {
+		planned, err := r.plan(ctx, entry)
+		if status := client.StatusOf(err); status == http.StatusBadRequest || status == http.StatusConflict {
+			refusals = append(refusals, located(entry, err))
+		} else if err != nil {
+			return nil, fmt.Errorf("nothing was changed: %w", located(entry, err))
+		}
+		changes = append(changes, planned)
+	}
+	if len(refusals) > 0 {
+		return nil, fmt.Errorf("nothing was changed, since the service refuses %s:\n%w", counted(len(refusals), "subscription"), errors.Join(refusals...))
+	}
+	return changes, nil
+}
+
+func (r *remote) plan(ctx context.Context, entry subfile.Entry) (change, error) {
+	stored, etag, err := r.api.Get(ctx, entry.Name)
+	planned := change{Name: entry.Name, Action: service.None, entry: entry, etag: etag}
+	if err != nil && client.StatusOf(err) != http.StatusNotFound {
+		return planned, err
+	}
+	// What was exported needs no PUT, which would be refused if another API made it.
+	var exported subfile.Named
+	if stored != nil && jsonio.Decode(stored, &exported) == nil && reflect.DeepEqual(exported, entry.Named) {
+		return planned, nil
+	}
+	preview, err := r.api.Preview(ctx, entry.Name, entry.Spec)
+	if planned.Action = preview.Action; err != nil || preview.Action == service.None {
+		return planned, err
+	}
+	planned.Diff, err = diff(entry, stored, preview.Subscription)
+	return planned, err
+}
+
+// diff compares redacted subscriptions, of which the stored one may be nil.
+func diff(entry subfile.Entry, stored, next jsontext.Value) (_ string, err error) {
+	var before string
+	if stored != nil {
+		if before, err = subfile.YAML(stored); err != nil {
+			return "", err
+		}
+	}
+	after, err := subfile.YAML(next)
+	return udiff.Unified(entry.Name+" in the service", entry.Name+" in "+entry.Place(""), before, after), err
+}
+
+// carryOut stops at the first failure. It counts the changes that are due.
+func (r *remote) carryOut(ctx context.Context, changes []change, dryRun bool) (due int, err error) {
+	for i := range changes {
+		c := &changes[i]
+		if c.Action != service.None && !dryRun {
+			if err := r.api.Put(ctx, c.Name, c.entry.Spec, c.etag); err != nil {
+				if client.StatusOf(err) == http.StatusPreconditionFailed {
+					err = exitError{exitConflict, errors.New("someone else has just changed it; see the new differences with --dry-run")}
+				}
+				return due, fmt.Errorf("stopped after %s: %w", counted(due, "change"), located(c.entry, err))
+			}
+			c.Applied = true
+		}
+		if c.Action != service.None {
+			due++
+		}
+		if !r.json {
+			fmt.Fprint(r.Stdout, escapedLines(c.Diff))
+			printLine(r.Stdout, "%s %s", c.Name, c.outcome())
+		}
+	}
+	return due, nil
+}
+
+func (c change) outcome() string {
+	outcome := string(c.Action) + "d"
+	switch {
+	case c.Action == service.None:
+		return "unchanged"
+	case c.Diff == "":
+		outcome += ": only a secret differs"
+	}
+	if !c.Applied {
+		return "would be " + outcome
+	}
+	return outcome
+}
+
+// located puts before a refusal the line that it is about.
+func located(entry subfile.Entry, err error) error {
+	if problem, ok := errors.AsType[*client.Problem](err); ok {
+		return fmt.Errorf("%s: %s: %w", entry.Place(problem.Field), entry.Name, err)
+	}
+	return fmt.Errorf("%s: %w", entry.Name, err)
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pushka/pushka/source"
+)
+
+func (r *remote) pauseCommand() *cobra.Command {
+	return r.verb(&cobra.Command{Use: "pause NAME", Short: "Stop sending, until resume"}, func(ctx context.Context, args []string) error {
+		status, err := r.api.SetPaused(ctx, args[0], true)
+		return r.report(status, err, func() {
+			printLine(r.Stdout, "%s is paused. To go on: %s", args[0], r.suggest("sub", "resume", args[0]))
+		})
+	})
+}
+
+func (r *remote) resumeCommand() *cobra.Command {
+	return r.verb(&cobra.Command{Use: "resume NAME", Short: "End a pause"}, func(ctx context.Context, args []string) error {
+		status, err := r.api.SetPaused(ctx, args[0], false)
+		return r.report(status, err, func() { printLine(r.Stdout, "%s is resumed, with a lag of %d.", args[0], status.Lag) })
+	})
+}
+
+func (r *remote) seekCommand() *cobra.Command {
+	var seek source.Seek
+	cmd := r.verb(&cobra.Command{
+		Use:     "seek NAME POSITION",
+		Short:   "Go on from earliest, latest, an RFC 3339 time or an offset",
+		Example: "  pushka sub seek billing 2027-01-31T08:00:00Z --dry-run\n  pushka sub seek billing 1042 --topic orders --partition 2",
+	}, func(ctx context.Context, args []string) error {
+		seek.To = source.Position(args[1])
+		sought, err := r.api.Seek(ctx, args[0], seek)
+		return r.report(sought, err, func() {
+			rows := table{{"TOPIC", "PARTITION", "FROM", "TO"}}
+			for _, move := range sought.Moves {
+				rows.add(move.Topic, move.Partition, showOffset(move.From), move.To)
+			}
+			if rows.print(r.Stdout); sought.DryRun {
+				printLine(r.Stdout, "This was a dry run: nothing has moved.")
+			}
+		})
+	})
+	cmd.Flags().StringVar(&seek.Topic, "topic", "", "move only this topic")
+	cmd.Flags().Int32SliceVar(&seek.Partitions, "partition", nil, "move only this `partition`; commas separate several")
+	cmd.Flags().BoolVar(&seek.DryRun, "dry-run", false, "only show the moves")
+	return cmd
+}
+
+func (r *remote) retryCommand() *cobra.Command {
+	return r.verb(&cobra.Command{Use: "retry NAME", Short: "Try every waiting record now"}, func(ctx context.Context, args []string) error {
+		retried, err := r.api.Retry(ctx, args[0])
+		return r.report(retried, err, func() { printLine(r.Stdout, "%s: %s made due now.", args[0], counted(retried.Due, "waiting record")) })
+	})
+}
+
+func (r *remote) skipCommand() *cobra.Command {
+	return r.verb(&cobra.Command{
+		Use:     "skip NAME TOPIC PARTITION OFFSET",
+		Short:   "Give up on a stuck record, so that its key goes on",
+		Long:    "Give up on a stuck record, so that its key goes on.\nIt becomes a dead letter, unless the subscription discards those.",
+		Example: "  pushka sub skip billing orders 2 1042",
+	}, func(ctx context.Context, args []string) error {
+		partition, partitionErr := strconv.ParseUint(args[2], 10, 31)
+		offset, offsetErr := strconv.ParseUint(args[3], 10, 63)
+		if partitionErr != nil || offsetErr != nil {
+			return exitError{exitUsage, errors.New("PARTITION and OFFSET are whole numbers; 'pushka sub status NAME' prints the whole command")}
+		}
+		reply, err := r.api.Skip(ctx, args[0], source.Place{Topic: args[1], Partition: int32(partition), Offset: int64(offset)})
+		return r.report(reply, err, func() {
+			outcome := "is skipped"
+			if !reply.Skipped {
+				outcome = "is in flight, and will be skipped if that request fails"
+			}
+			printLine(r.Stdout, "%s/%d offset %d %s.", args[1], partition, offset, outcome)
+		})
+	})
+}
+
+func (r *remote) deleteCommand() *cobra.Command {
+	return r.verb(&cobra.Command{Use: "delete NAME", Short: "Drain and remove a subscription; its offsets and dead letters stay"}, func(ctx context.Context, args []string) error {
+		return r.report(map[string]string{"deleted": args[0]}, r.api.Delete(ctx, args[0]), func() {
+			printLine(r.Stdout, "%s is deleted. Its offsets and dead letters stay in Kafka.", args[0])
+		})
+	})
+}

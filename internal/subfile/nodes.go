@@ -1,0 +1,70 @@
+package subfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// quoteIt is the fix for a value, often a secret, that YAML takes for its own syntax.
+const quoteIt = "put a value that begins with a symbol such as *, ! or # in quotes"
+
+// syntaxError leaves out the name of an unknown alias, which may be such a secret.
+func syntaxError(file string, err error) error {
+	load, ok := errors.AsType[*yaml.LoadError](err)
+	switch {
+	case ok && strings.HasPrefix(load.Message, "unknown anchor"):
+		return fmt.Errorf("%s, line %d: an alias has no anchor; %s", file, load.Mark.Line, quoteIt)
+	case ok && load.Stage == yaml.ReaderStage:
+		return fmt.Errorf("%s: %s; save it as UTF-8 text", file, load.Message)
+	case ok && load.Stage == yaml.ConstructorStage:
+		return fmt.Errorf("%s, line %d: %s", file, load.Mark.Line, load.Message)
+	}
+	return fmt.Errorf("%s is not valid YAML or JSON: %w; indent with spaces, leave a space after each colon, and %s", file, err, quoteIt)
+}
+
+// member returns nil for what is not a mapping with that key.
+func member(node *yaml.Node, name string) (key, value *yaml.Node) {
+	for pair := range slices.Chunk(node.Content, 2) {
+		if node.Kind == yaml.MappingNode && pair[0].Value == name {
+			return pair[0], pair[1]
+		}
+	}
+	return nil, nil
+}
+
+// keepSpelling marks as text each scalar that YAML would otherwise respell, such as
+// 007, 1.10, 0x1F or a date. A text field then gets it as written, and a number refuses it.
+func keepSpelling(node *yaml.Node) error {
+	tag := node.ShortTag()
+	if node.Style&yaml.TaggedStyle != 0 && tag != "!!str" {
+		return fmt.Errorf("line %d: tags are not supported; %s", node.Line, quoteIt)
+	}
+	if node.Kind == yaml.ScalarNode && tag != "!!null" && tag != "!!merge" && !isCanonical(node.Value) {
+		node.Tag = "!!str"
+	}
+	for i, child := range node.Content {
+		if err := keepSpelling(child); err != nil {
+			return err
+		}
+		if node.Kind != yaml.MappingNode || i%2 == 1 || child.Value == "<<" {
+			continue
+		}
+		// {token:secret} is all name, and errors quote names.
+		if child.Kind != yaml.ScalarNode || strings.ContainsAny(child.Value, ":=") {
+			return fmt.Errorf("line %d: a name runs into its value; put a colon and a space between them, and %s", child.Line, quoteIt)
+		}
+		child.Tag = "!!str"
+	}
+	return nil
+}
+
+// isCanonical reports whether a boolean or number is spelt as JSON would write it.
+func isCanonical(text string) bool {
+	number, err := strconv.ParseInt(text, 10, 64)
+	return text == "true" || text == "false" || err == nil && strconv.FormatInt(number, 10) == text
+}
