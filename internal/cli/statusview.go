@@ -23,9 +23,11 @@ type statusView struct {
 
 // isWell does not count a pause, or a first try that is merely slow.
 func isWell(s service.Status) bool {
-	return s.State != service.Failed && s.State != service.Degraded && len(s.Problems) == 0 &&
-		!slices.ContainsFunc(s.Stuck, func(r source.StuckRecord) bool { return r.LastError != "" })
+	return s.State != service.Failed && s.State != service.Degraded && len(s.Problems) == 0 && !slices.ContainsFunc(s.Stuck, hasFailed)
 }
+
+func hasFailed(r source.StuckRecord) bool  { return r.LastError != "" }
+func isOnlySlow(r source.StuckRecord) bool { return !hasFailed(r) }
 
 func stuckCount(s service.Status) string {
 	if len(s.Stuck) >= listedStuck {
@@ -80,8 +82,10 @@ func (v statusView) printTroubles(s service.Status) {
 		printLine(v.to, "%s:", s.Name)
 		notes.print(v.to)
 	}
-	for _, stuck := range s.Stuck[:min(len(s.Stuck), v.maxStuck)] {
-		v.printStuck(s.Name, stuck)
+	// A crowd of slow records must not hide one that fails.
+	stuck := slices.Concat(slices.DeleteFunc(slices.Clone(s.Stuck), isOnlySlow), slices.DeleteFunc(slices.Clone(s.Stuck), hasFailed))
+	for _, record := range stuck[:min(len(stuck), v.maxStuck)] {
+		v.printStuck(s.Name, record)
 	}
 	if more := len(s.Stuck) - v.maxStuck; more > 0 {
 		v.printSection(table{{fmt.Sprintf("%s has %d more stuck: %s", s.Name, more, v.suggest("sub", "status", s.Name, "--max-stuck", listedStuck))}})
@@ -120,7 +124,7 @@ func (v statusView) printStuck(name string, r source.StuckRecord) {
 	fmt.Fprintln(v.to)
 	printLine(v.to, "%s is stuck at %s/%d offset %d, key %s", name, r.Topic, r.Partition, r.Offset, showKey(r.Key))
 	rows := table{{"  Since", showTime(r.Since)}}
-	if r.LastError == "" {
+	if isOnlySlow(r) {
 		rows.add("  Why", "the receiver has not answered yet")
 	} else {
 		rows.add("  Why", fmt.Sprintf("%s (failed %s, %s spent)", r.LastError, counted(r.Tries, "time"), counted(r.Attempts, "attempt")))

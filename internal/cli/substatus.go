@@ -43,7 +43,7 @@ func (r *remote) statusCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVarP(&f.watch, "watch", "w", false, "keep showing it, until Ctrl-C; with --json, one line each time")
 	cmd.Flags().DurationVar(&f.interval, "interval", pollInterval, "the time between two looks of --watch")
-	cmd.Flags().UintVar(&f.maxStuck, "max-stuck", 5, "how many stuck records to explain for each subscription, oldest first")
+	cmd.Flags().UintVar(&f.maxStuck, "max-stuck", 5, "how many stuck records to explain for each subscription")
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with 7 if a subscription has failed, has problems, or has a record that is failing")
 	return cmd
 }

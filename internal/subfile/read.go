@@ -115,7 +115,7 @@ func (e *Entry) decode() error {
 		return err
 	}
 	err = cmp.Or(
-		jsonio.Decode(data, &e.Named, json.WithUnmarshalers(bareText)),
+		jsonio.Decode(data, &e.Named, json.WithUnmarshalers(json.JoinUnmarshalers(bareText, capitalBool))),
 		checkHeaders(fields["headers"]),
 		source.Require(e.Name != "", "name", "is required"),
 		subscription.CheckName(e.Name),
@@ -134,6 +134,16 @@ var bareText = json.UnmarshalFromFunc(func(dec *jsontext.Decoder, text *string) 
 	value, err := dec.ReadValue()
 	*text = string(value)
 	return err
+})
+
+// capitalBool takes YAML's True and FALSE, which have been kept as text.
+var capitalBool = json.UnmarshalFunc(func(data []byte, on *bool) error {
+	word := strings.ToLower(strings.Trim(string(data), `"`))
+	*on = word == "true"
+	if !*on && word != "false" && word != "null" {
+		return errors.New("not a boolean")
+	}
+	return nil
 })
 
 // checkHeaders refuses null, which is what YAML makes of a secret that begins with # or &.
