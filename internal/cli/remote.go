@@ -15,6 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/pushka/pushka/internal/client"
 	"github.com/pushka/pushka/internal/subscription"
@@ -91,7 +95,7 @@ func (r *remote) connect() error {
 		return exitError{exitUsage, errors.New("--server takes a URL with no user or query, as in http://" + defaultListen)}
 	}
 	cfg := client.Config{Server: server, Timeout: r.timeout}
-	if cfg.Token, err = (&serveFlags{tokenFile: r.tokenFile}).readToken(r.Process); err != nil {
+	if cfg.Token, err = r.token(); err != nil {
 		return err
 	}
 	if r.caFile != "" {
@@ -105,6 +109,23 @@ func (r *remote) connect() error {
 	}
 	r.api = client.New(cfg)
 	return nil
+}
+
+// token is empty if none is given.
+func (r *remote) token() (string, error) {
+	text := []byte(r.getenv("PUSHKA_TOKEN"))
+	if r.tokenFile != "" {
+		data, err := os.ReadFile(r.tokenFile)
+		if err != nil {
+			return "", fmt.Errorf("--token-file: %w", err)
+		}
+		text, _, _ = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	}
+	token := strings.TrimSpace(string(text))
+	if !httpguts.ValidHeaderFieldValue(token) {
+		return "", errors.New("the token of --token-file or PUSHKA_TOKEN must be one line of text")
+	}
+	return token, nil
 }
 
 // withRemedy names the flag that mends an error, if there is one.

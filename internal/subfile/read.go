@@ -138,12 +138,10 @@ var bareText = json.UnmarshalFromFunc(func(dec *jsontext.Decoder, text *string) 
 
 // capitalBool takes YAML's True and FALSE, which have been kept as text.
 var capitalBool = json.UnmarshalFunc(func(data []byte, on *bool) error {
-	word := strings.ToLower(strings.Trim(string(data), `"`))
-	*on = word == "true"
-	if !*on && word != "false" && word != "null" {
-		return errors.New("not a boolean")
+	if word := strings.ToLower(string(data)); word == `"true"` || word == `"false"` {
+		data = []byte(strings.Trim(word, `"`))
 	}
-	return nil
+	return json.Unmarshal(data, on)
 })
 
 // checkHeaders refuses null, which is what YAML makes of a secret that begins with # or &.
