@@ -1,0 +1,63 @@
+# Sample Prometheus rules. Fit the thresholds, and the job's name, to your own.
+groups:
+  - name: pushka
+    rules:
+      - alert: PushkaNodeDown
+        expr: up{job="pushka"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes."
+
+      - alert: PushkaLostToRetention
+        expr: sum by (job, subscription) (increase(pushka_lost_to_retention_total[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka deleted records that {{ $labels.subscription }} had not finished. Raise the topic's retention."
+
+      - alert: PushkaRecordStuck
+        expr: >-
+          max by (job, subscription) (pushka_oldest_unfinished_age_seconds) > 900
+          unless max by (job, subscription) (pushka_paused) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.subscription }} holds a record over 15 minutes old. Its status lists what is stuck, and the remedy."
+
+      - alert: PushkaReceiverDown
+        expr: >-
+          max by (job, subscription) (pushka_receiver_down) == 1
+          unless max by (job, subscription) (pushka_paused) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The receiver of {{ $labels.subscription }} is down. Records wait until it is back."
+
+      - alert: PushkaLagHigh
+        expr: >-
+          sum by (job, subscription) (pushka_lag_records) > 10000
+          unless max by (job, subscription) (pushka_paused) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subscription }} is behind. Raise its concurrency, or speed its receiver up."
+
+      - alert: PushkaDeadLetters
+        expr: sum by (job, subscription) (increase(pushka_dead_letters_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subscription }} has given up on records. Mend the cause, and redrive them."
+
+      - alert: PushkaCommitsFailing
+        expr: sum by (job, subscription) (increase(pushka_commit_failures_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subscription }} cannot commit, and stops at its maxUncommitted. Its status says why."
+
+      - alert: PushkaProblem
+        expr: max by (job, subscription) (pushka_problems) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subscription }} has a problem with its broker, topics or settings. Its status names it."

@@ -1,0 +1,69 @@
+package metrics_test
+
+import (
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/metrics"
+	"github.com/pushka/pushka/source"
+)
+
+func scrape(t *testing.T, statuses map[string]pushka.Status) string {
+	t.Helper()
+	registry := prometheus.NewPedanticRegistry()
+	require.NoError(t, registry.Register(metrics.NewCollector(func() map[string]pushka.Status { return statuses })))
+	problems, err := testutil.GatherAndLint(registry)
+	require.NoError(t, err)
+	assert.Empty(t, problems)
+	reply := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest("GET", "/", nil))
+	return reply.Body.String()
+}
+
+func TestAStatusBecomesAFixedNumberOfSeries(t *testing.T) {
+	t.Parallel()
+	busy := pushka.Status{Paused: true, Status: source.Status{
+		Lag: 1, Delivered: 2, Failures: 3, DeadLettered: 4, Expired: 5, CommitFailures: 6,
+		OldestAt: time.Now().Add(-1000 * time.Second), Partitions: make([]source.PartitionStatus, 500),
+	}}
+	for _, d := range []time.Duration{0, 199 * time.Microsecond, 201 * time.Microsecond, time.Hour} {
+		busy.CallTime.Observe(d)
+	}
+	text := scrape(t, map[string]pushka.Status{"a": busy, "idle": {}})
+	for _, line := range []string{
+		`lag_records{@} 1`, `delivered_total{@} 2`, `failures_total{@} 3`, `dead_letters_total{@} 4`, `lost_to_retention_total{@} 5`,
+		`commit_failures_total{@} 6`, `paused{@} 1`, `partitions{@} 500`, `added_delay_seconds_count{@} 0`,
+		`call_duration_seconds_bucket{@,le="0.0002"} 2`, `call_duration_seconds_bucket{@,le="0.0008"} 3`,
+		`call_duration_seconds_bucket{@,le="52.4288"} 3`, `call_duration_seconds_bucket{@,le="+Inf"} 4`,
+		`oldest_unfinished_age_seconds{subscription="idle"} 0`,
+	} {
+		assert.Contains(t, text, "\npushka_"+strings.Replace(line, "@", `subscription="a"`, 1)+"\n")
+	}
+	assert.Regexp(t, `age_seconds\{subscription="a"\} 1\d\d\d\b`, text)
+	assert.Equal(t, 2*40, strings.Count(text, "\npushka_"))
+}
+
+func TestTheAlertsAndTheManualNameMetricsThatExist(t *testing.T) {
+	t.Parallel()
+	text := scrape(t, map[string]pushka.Status{"a": {}})
+	for _, file := range []string{"../deploy/alerts.yml", "../docs/monitoring.md"} {
+		data, err := os.ReadFile(file)
+		require.NoError(t, err)
+		names := regexp.MustCompile(`pushka_\w+`).FindAllString(string(data), -1)
+		require.NotEmpty(t, names)
+		for _, name := range names {
+			assert.Contains(t, text, "# TYPE "+name+" ", file)
+		}
+	}
+}
