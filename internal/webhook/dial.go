@@ -27,6 +27,7 @@ var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "10
 type dialer struct {
 	target *url.URL
 	proxy  *url.URL // nil for none
+	tcp    net.Dialer
 	tls    *tls.Config
 }
 
@@ -54,7 +55,7 @@ func (d *dialer) forwards() bool {
 func (d *dialer) dial(ctx context.Context, deadline time.Time) (*conn, error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", hostPort(cmp.Or(d.proxy, d.target)))
+	raw, err := d.tcp.DialContext(ctx, "tcp", hostPort(cmp.Or(d.proxy, d.target)))
 	if err != nil {
 		return nil, err
 	}
