@@ -208,7 +208,7 @@ func TestBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
 		assert.Contains(t, p.expect(400, "PUT", "/v1/subscriptions/"+name, s.spec("")), `"field": "name"`)
 	}
 	assert.JSONEq(t, `{"subscriptions": [`+before+`]}`, p.expect(200, "GET", "/v1/subscriptions", ""))
-	assert.Equal(t, 1, strings.Count(p.output.String(), "subscribed"))
+	assert.Equal(t, 1, strings.Count(p.output.String(), "msg=audit"))
 }
 
 func TestAFailedWriteChangesNothing(t *testing.T) {

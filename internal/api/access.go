@@ -16,8 +16,8 @@ import (
 
 // Access says who may call the API.
 type Access struct {
-	// Token, if set, must come as a bearer token.
-	Token string
+	// Token, if set, returns the bearer token that must come now, which is never empty.
+	Token func() string
 	// Loopback says that the listener is on loopback. With no token, it then
 	// answers only to loopback names and AllowedHosts: a web page can point a name
 	// of its own at 127.0.0.1, and would pass for the same origin.
@@ -31,12 +31,12 @@ func (a Access) guard(next http.Handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		switch {
 		case isCrossOrigin(r):
-			writeProblem(w, http.StatusForbidden, errors.New("web pages of other origins may not call this API"))
-		case a.Token != "" && !a.hasToken(r) && !console.Serves(r):
+			refuse(w, http.StatusForbidden, errors.New("web pages of other origins may not call this API"))
+		case a.Token != nil && !a.hasToken(r) && !console.Serves(r):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			writeProblem(w, http.StatusUnauthorized, errors.New("send the service's token as Authorization: Bearer TOKEN"))
-		case a.Token == "" && a.Loopback && !a.allows(hostName(r.Host)):
-			writeProblem(w, http.StatusForbidden, fmt.Errorf("host %.100q is not a loopback name; start the service with --allow-host to answer to it", hostName(r.Host)))
+			refuse(w, http.StatusUnauthorized, errors.New("send the service's token as Authorization: Bearer TOKEN"))
+		case a.Token == nil && a.Loopback && !a.allows(hostName(r.Host)):
+			refuse(w, http.StatusForbidden, fmt.Errorf("host %.100q is not a loopback name; start the service with --allow-host to answer to it", hostName(r.Host)))
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -57,7 +57,7 @@ func isCrossOrigin(r *http.Request) bool {
 
 func (a Access) hasToken(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	sent, wanted := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(a.Token))
+	sent, wanted := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(a.Token()))
 	return subtle.ConstantTimeCompare(sent[:], wanted[:]) == 1 && strings.EqualFold(scheme, "Bearer")
 }
 

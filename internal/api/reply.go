@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 
@@ -17,8 +18,12 @@ import (
 	"github.com/pushka/pushka/source"
 )
 
-// maxBodyBytes bounds every request's body.
-const maxBodyBytes = 1 << 20
+const (
+	jsonType    = "application/json"
+	problemType = "application/problem+json"
+)
+
+var errSlowBody = fmt.Errorf("the request did not arrive whole within %v", requestTimeout)
 
 // route answers with a status and a JSON body, unless it has an error.
 type route func(*http.Request) (status int, body any, err error)
@@ -51,7 +56,7 @@ func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 				w.Header().Set("ETag", entityTag(t.revision))
 				body = t.body
 			}
-			writeJSON(w, status, "application/json", body)
+			writeJSON(w, status, jsonType, body)
 		}
 	}
 }
@@ -61,6 +66,9 @@ func readBody(r *http.Request, target any) error {
 	body, err := io.ReadAll(r.Body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return fmt.Errorf("the body is over the limit of %d bytes: %w", maxBodyBytes, err)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return errSlowBody
 	}
 	if err != nil || len(body) == 0 {
 		return source.Invalid("body", "is empty or cut off; send a JSON object")
@@ -76,6 +84,8 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case tooLarge:
 		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, errSlowBody):
+		return http.StatusRequestTimeout
 	case errors.Is(err, source.ErrNotFound):
 		return http.StatusNotFound
 	case errors.Is(err, source.ErrConflict):
@@ -96,10 +106,16 @@ type problem struct {
 	Field  string `json:"field,omitzero"`
 }
 
+// refuse turns a request away without waiting for its body.
+func refuse(w http.ResponseWriter, status int, err error) {
+	w.Header().Set("Connection", "close")
+	writeProblem(w, status, err)
+}
+
 func writeProblem(w http.ResponseWriter, status int, err error) {
 	invalid, _ := errors.AsType[*source.FieldError](err)
 	field := cmp.Or(invalid, new(source.FieldError)).Field
-	writeJSON(w, status, "application/problem+json", problem{http.StatusText(status), status, err.Error(), field})
+	writeJSON(w, status, problemType, problem{http.StatusText(status), status, err.Error(), field})
 }
 
 func writeJSON(w http.ResponseWriter, status int, contentType string, body any) {

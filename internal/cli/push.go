@@ -23,6 +23,7 @@ type pushFlags struct {
 	topics, patterns, headers []string
 	spec                      subscription.Spec
 	level                     logLevel
+	format                    logFormat
 }
 
 func pushCommand(p Process) *cobra.Command {
@@ -56,6 +57,7 @@ func pushCommand(p Process) *cobra.Command {
 	flags.IntVar(&f.spec.Retry.Attempts, "attempts", 0, "attempts before a record is dead-lettered; 0 is no limit")
 	flags.StringVar(&f.spec.DeadLetter.Topic, "dead-letter-topic", "", "where dead letters go (default pushka.dead.GROUP)")
 	flags.Var(&f.level, "log-level", "debug, info, warn, error or off")
+	flags.Var(&f.format, "log-format", "text (the default) or json")
 	return cmd
 }
 
@@ -73,12 +75,20 @@ func (f *pushFlags) run(cmd *cobra.Command, p Process) error {
 		return err
 	}
 	defer endpoint.Close()
-	logger := f.level.logger(p.Stderr)
-	consumer, err := pushka.New(spec.Config(broker, logger), endpoint.Handle)
+	ctx, logger := cmd.Context(), f.format.logger(f.level, p.Stderr)
+	wantsSpans, err := p.wantsSpans()
 	if err != nil {
 		return err
 	}
-	ctx := cmd.Context()
+	spans, err := startSpans(ctx, wantsSpans, logger)
+	if err != nil {
+		return err
+	}
+	defer spans.stop()
+	consumer, err := pushka.New(spec.Config(broker, logger), spans.around(endpoint, spec.Group).Handle)
+	if err != nil {
+		return err
+	}
 	if err := consumer.Start(ctx); err != nil {
 		if ctx.Err() != nil {
 			return nil // it was told to stop

@@ -16,7 +16,6 @@ import (
 	"github.com/pushka/pushka/internal/qoh"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/store"
-	"github.com/pushka/pushka/internal/webhook"
 )
 
 func serveCommand(p Process) *cobra.Command {
@@ -35,7 +34,7 @@ func serveCommand(p Process) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cfg.serve(cmd.Context(), listener, cfg.level.logger(p.Stderr))
+			return cfg.serve(cmd.Context(), listener, cfg.format.logger(cfg.level, p.Stderr))
 		},
 	}
 	f.register(cmd.Flags())
@@ -47,7 +46,7 @@ func (cfg serveConfig) listenAddress() (*net.TCPAddr, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; give host:port, as in %s", cfg.origin("listen"), err, defaultListen)
 	}
-	if !address.IP.IsLoopback() && cfg.token == "" && !cfg.noAuth {
+	if !address.IP.IsLoopback() && !cfg.secrets.hasToken() && !cfg.noAuth {
 		return nil, fmt.Errorf("%s: %s is open to other machines, and whoever can call the API can send any topic to any URL; "+
 			"set a token with --token-file or PUSHKA_TOKEN, or accept that with --no-auth", cfg.origin("listen"), cfg.listen)
 	}
@@ -74,29 +73,34 @@ func (cfg serveConfig) serve(ctx context.Context, listener *net.TCPListener, log
 		return err
 	}
 	defer homes.close()
+	spans, err := startSpans(ctx, cfg.wantsSpans, logger)
+	if err != nil {
+		return err
+	}
+	defer spans.stop()
 	svc, err := service.Start(service.Config{
 		Node: homes.node, Brokers: cfg.brokers, Stores: homes.stores, Cluster: homes.cluster,
-		Connect:          func(entry store.Entry) (service.Receiver, error) { return webhook.New(entry.Spec, entry.Dialect) },
+		Connect: func(entry store.Entry) (service.Receiver, error) {
+			endpoint, err := cfg.policy.Connect(entry)
+			if err != nil {
+				return nil, err
+			}
+			return spans.around(endpoint, entry.Name), nil
+		},
+		Excludes: cfg.policy.Excludes, MaxSubscriptions: cfg.limits.maxSubscriptions, MaxConcurrency: cfg.policy.MaxConcurrency,
 		MaxBufferedBytes: cfg.maxBufferedBytes, Logger: logger,
 	})
 	if err != nil {
 		return err
 	}
 
-	access := api.Access{Token: cfg.token, Loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback(), AllowedHosts: cfg.allowedHosts}
-	server := &http.Server{
-		Handler: api.New(api.Config{
-			Service: svc, Store: homes.own, Access: access,
-			Others: qoh.Routes{Service: svc, Store: homes.original, Brokers: cfg.brokers, ContextPath: cfg.contextPath},
-		}),
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       30 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-	}
+	access := api.Access{Token: cfg.secrets.token(logger), Loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback(), AllowedHosts: cfg.allowedHosts}
+	server, clients := api.NewServer(api.Config{
+		Service: svc, Store: homes.own, Access: access, Logger: logger,
+		Others: qoh.Routes{Service: svc, Store: homes.original, Brokers: cfg.brokers, ContextPath: cfg.contextPath, Logger: logger},
+	}, listener, cfg.secrets.tlsConfig(logger))
 	cfg.announce(logger, listener.Addr(), access)
-	return serveUntil(ctx, server, listener, func() {
+	return serveUntil(ctx, server, clients, func() {
 		logger.Info("draining")
 		svc.Close()
 	})
@@ -130,8 +134,9 @@ func (cfg serveConfig) announce(logger *slog.Logger, address net.Addr, access ap
 	if cfg.cluster.name != "" {
 		attrs = []any{"address", address.String(), "cluster", cfg.cluster.name}
 	}
+	attrs = append(attrs, "tls", cfg.secrets.certificate != nil)
 	switch {
-	case access.Token != "":
+	case access.Token != nil:
 		logger.Info("listening; callers need the bearer token", attrs...)
 	case access.Loopback:
 		logger.Info("listening on loopback only; for remote callers give --listen, and --token-file or --no-auth", attrs...)

@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/internal/policy"
 	"github.com/pushka/pushka/internal/qoh"
 	"github.com/pushka/pushka/internal/spring"
 	"github.com/pushka/pushka/internal/store"
@@ -40,9 +37,12 @@ type serveFlags struct {
 	data             string
 	tokenFile        string
 	noAuth           bool
+	tlsCert, tlsKey  string
+	limits           policyFlags
 	allowedHosts     []string
 	maxBufferedBytes int
 	level            logLevel
+	format           logFormat
 	lines            map[string]string // by flag, where the file set it
 }
 
@@ -56,15 +56,21 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tokenFile, "token-file", "", "a `file` with the bearer token that callers must send; or set PUSHKA_TOKEN")
 	flags.BoolVar(&f.noAuth, "no-auth", false, "allow listening beyond loopback without a token")
 	flags.StringSliceVar(&f.allowedHosts, "allow-host", nil, "a host `name` to answer to on loopback without a token, as behind a proxy")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "a PEM `file` with the API's certificate chain, to serve HTTPS")
+	flags.StringVar(&f.tlsKey, "tls-key", "", "a PEM `file` with that certificate's key")
+	f.limits.register(flags)
 	flags.IntVar(&f.maxBufferedBytes, "max-buffered-bytes", defaultBudget, "memory for the records of all subscriptions together")
 	flags.Var(&f.level, "log-level", "debug, info, warn, error or off")
+	flags.Var(&f.format, "log-format", "text (the default) or json")
 }
 
 // serveConfig is what they come to.
 type serveConfig struct {
 	serveFlags
 	brokers     []subscription.Broker
-	token       string
+	secrets     serveSecrets
+	policy      policy.Policy
+	wantsSpans  bool
 	persistDir  string // of Queue-Over-Http's subscriptions; empty stores none
 	contextPath string
 	ignoredKeys []string
@@ -115,7 +121,13 @@ func (f *serveFlags) resolve(flags *pflag.FlagSet, p Process) (cfg serveConfig, 
 	if cfg.maxBufferedBytes < 1<<20 {
 		return cfg, fmt.Errorf("%s: must be at least 1048576", f.origin("max-buffered-bytes"))
 	}
-	cfg.token, err = f.readToken(p)
+	if cfg.policy, err = f.limits.resolve(flags, f.origin); err != nil {
+		return cfg, err
+	}
+	if cfg.wantsSpans, err = p.wantsSpans(); err != nil {
+		return cfg, err
+	}
+	cfg.secrets, err = f.readSecrets(p)
 	return cfg, err
 }
 
@@ -217,25 +229,4 @@ func (f *serveFlags) brokers(listed []subscription.Broker, properties map[string
 		}
 	}
 	return listed, nil
-}
-
-func (f *serveFlags) readToken(p Process) (string, error) {
-	token := strings.TrimSpace(p.getenv("PUSHKA_TOKEN"))
-	if f.tokenFile != "" {
-		data, err := os.ReadFile(f.tokenFile)
-		if err != nil {
-			return "", fmt.Errorf("%s: %w", f.origin("token-file"), err)
-		}
-		text, _, _ := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-		if token = strings.TrimSpace(string(text)); token == "" {
-			return "", fmt.Errorf("%s: %s is empty; put a long random token in it", f.origin("token-file"), f.tokenFile)
-		}
-	}
-	if strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {
-		return "", errors.New("the token of --token-file or PUSHKA_TOKEN must be one word of printable ASCII")
-	}
-	if token != "" && f.noAuth {
-		return "", errors.New("--no-auth contradicts the token of --token-file or PUSHKA_TOKEN; keep one")
-	}
-	return token, nil
 }

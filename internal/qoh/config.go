@@ -34,7 +34,7 @@ func ReadConfig(p *spring.Properties) (cfg Config, err error) {
 	}
 	if tls, set := p.First("server.ssl"); set {
 		if enabled, err := ssl.Bool(); enabled || err != nil {
-			return cfg, tls.Errorf("the API is served without TLS; remove server.ssl and put a TLS proxy in front")
+			return cfg, tls.Errorf("Java key stores are not read here; remove server.ssl, and give PEM files as --tls-cert and --tls-key")
 		}
 	}
 	if contextPath.Value != "" && !strings.HasPrefix(contextPath.Value, "/") {

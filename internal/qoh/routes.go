@@ -5,14 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"mime"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/pushka/pushka/internal/audit"
 	"github.com/pushka/pushka/internal/jsonio"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/store"
+	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
 )
 
@@ -22,6 +25,7 @@ type Routes struct {
 	Store       store.Store // where their subscriptions are kept
 	Brokers     Brokers
 	ContextPath string // server.servlet.context-path
+	Logger      *slog.Logger
 }
 
 // refusal is the original's error body.
@@ -108,6 +112,7 @@ func (h Routes) subscribe(r *http.Request, c *consumer) *refusal {
 	case err != nil:
 		return refuse(http.StatusBadRequest, "Cannot register consumer: "+err.Error(), nil)
 	}
+	audit.Log(h.Logger, r, "create", entry.Name, "url", subscription.RedactURL(entry.Spec.URL))
 	return nil
 }
 
@@ -122,6 +127,7 @@ func (h Routes) unsubscribe(r *http.Request, c *consumer) *refusal {
 	case err != nil:
 		return refuse(http.StatusInternalServerError, reason+err.Error(), nil)
 	}
+	audit.Log(h.Logger, r, "delete", c.name())
 	return nil
 }
 

@@ -113,7 +113,6 @@ func (s *Service) replace(ctx context.Context, old, next *runner) error {
 		return err
 	}
 	s.swap(next.name, old, next)
-	next.logger.Info("subscribed", "url", subscription.RedactURL(next.spec.URL))
 	return nil
 }
 
@@ -157,7 +156,6 @@ func (s *Service) Delete(ctx context.Context, name string, c Conditions) error {
 			return fmt.Errorf("%w: %w", ErrStorage, err)
 		}
 		s.swap(name, r, nil)
-		r.logger.Info("unsubscribed")
 		return nil
 	})
 }

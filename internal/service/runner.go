@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -84,6 +85,7 @@ func (r *runner) config(start pushka.Position, topics []subscription.Topic) push
 	spec.Start, spec.Topics = start, topics
 	cfg := spec.Config(r.broker.Broker, r.logger)
 	cfg.Budget = r.service.budget
+	cfg.Concurrency = min(cfg.Concurrency, cmp.Or(r.service.cfg.MaxConcurrency, cfg.Concurrency))
 	cfg.Exclude = func(topic string) bool {
 		excludes := r.service.cfg.Excludes
 		return excludes != nil && excludes(topic) || r.service.isDeadLetterTopic(spec.Broker, topic)

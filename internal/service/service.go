@@ -39,6 +39,7 @@ type Config struct {
 	Excludes func(topic string) bool
 
 	MaxSubscriptions int // 0 is no limit
+	MaxConcurrency   int // caps each subscription's; 0 is no cap
 	MaxBufferedBytes int // of all subscriptions together
 	Logger           *slog.Logger
 }

@@ -26,7 +26,10 @@ var Methods = []string{"POST", "PUT", "PATCH", "DELETE", "GET", "HEAD", "OPTIONS
 // which only the sender can know.
 var framingHeaders = []string{"Content-Length", "Transfer-Encoding", "Upgrade", "Expect", "Trailer", "Te"}
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+// NamePattern is what a subscription's name must match.
+const NamePattern = `^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`
+
+var validName = regexp.MustCompile(NamePattern)
 
 // CheckName refuses a name that could not be a file's or part of a topic's.
 func CheckName(name string) error {
