@@ -179,7 +179,7 @@ func TestACallerCannotReachTheServicesFilesEnvironmentOrCredentials(t *testing.T
 	s.write("private", "sesame")
 	s.Fill(s.topic, 0, 1, 0)
 	p := launch(t, s.dir, "PRIVATE=sesame", "serve", "--brokers", s.brokers(), "--listen", "127.0.0.1:0").listening()
-	for _, name := range strings.Fields(`bootstrap.servers security.protocol sasl.mechanism sasl.jaas.config sasl.oauthbearer.token.endpoint.url
+	for name := range strings.FieldsSeq(`bootstrap.servers security.protocol sasl.mechanism sasl.jaas.config sasl.oauthbearer.token.endpoint.url
 		ssl.truststore.location ssl.keystore.location ssl.endpoint.identification.algorithm config.providers schema.registry.url`) {
 		assert.Equal(t, "kafka."+name, p.refusedField(s.path, s.spec(fmt.Sprintf(`, "kafka": {%q: "private"}`, name))))
 	}

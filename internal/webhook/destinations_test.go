@@ -17,7 +17,7 @@ import (
 // These addresses go only to pure functions. Never give one to an endpoint.
 func TestTheAddressRule(t *testing.T) {
 	t.Parallel()
-	for _, address := range strings.Fields(`
+	for address := range strings.FieldsSeq(`
 		169.254.169.254 169.254.0.0 169.254.255.255 100.100.100.200 168.63.129.16 192.0.0.192
 		fe80::1 fe80::1%eth0 febf::1 fd00:ec2::254 FD00:EC2::23%1 fd20:ce::254
 		::ffff:169.254.169.254 ::ffff:a9fe:a9fe ::ffff:0:a9fe:a9fe ::169.254.169.254 ::ffff:100.100.100.200 2002:a9fe:a9fe::1
@@ -25,15 +25,15 @@ func TestTheAddressRule(t *testing.T) {
 		assert.ErrorIs(t, checkHost(address), errForbidden, address)
 		assert.ErrorIs(t, checkDialled("tcp", net.JoinHostPort(address, "80"), nil), errForbidden, address)
 	}
-	for _, address := range strings.Fields(`127.0.0.1 10.0.0.1 169.253.255.255 169.255.0.0 100.100.100.201
+	for address := range strings.FieldsSeq(`127.0.0.1 10.0.0.1 169.253.255.255 169.255.0.0 100.100.100.201
 		::1 fd00::1 2001:db8::a9fe:a9fe ::ffff:10.0.0.1 64:ff9b::a00:1`) {
 		assert.NoError(t, checkHost(address), address)
 		assert.NoError(t, checkDialled("tcp", net.JoinHostPort(address, "80"), nil), address)
 	}
-	for _, host := range strings.Fields("Metadata.Google.Internal. 169.254.169.254. 2852039166 0xA9FEA9FE 0251.0376.0251.0376 169.254.43518") {
+	for host := range strings.FieldsSeq("Metadata.Google.Internal. 169.254.169.254. 2852039166 0xA9FEA9FE 0251.0376.0251.0376 169.254.43518") {
 		assert.Error(t, checkHost(host), host)
 	}
-	for _, host := range strings.Fields("localhost web1 1.example.com 0x.example") {
+	for host := range strings.FieldsSeq("localhost web1 1.example.com 0x.example") {
 		assert.NoError(t, checkHost(host), host)
 	}
 }
