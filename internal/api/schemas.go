@@ -79,7 +79,10 @@ type (
 )
 
 func (durationSchema) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{Type: huma.TypeString, Description: "A time above zero with its unit, such as 250ms, 30s or 5m"}
+	return &huma.Schema{
+		Type: huma.TypeString, Pattern: `^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$`,
+		Description: "A time above zero with its unit, such as 250ms, 30s or 5m",
+	}
 }
 
 func (countSchema) Schema(huma.Registry) *huma.Schema {
