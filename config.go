@@ -34,9 +34,14 @@ type Config struct {
 	Order Order
 	// Concurrency is how many calls of a handler run at once. Default: 64.
 	Concurrency int
-	Retry       RetryPolicy
-	DeadLetter  DeadLetter
-	Commit      Commit
+	// Rate is how many calls may start in a second, evenly spaced. Default: no limit.
+	Rate float64
+	// Batch is for [NewBatch], and Reply for [NewReplier].
+	Batch      Batch
+	Reply      Reply
+	Retry      RetryPolicy
+	DeadLetter DeadLetter
+	Commit     Commit
 	// DrainTimeout is how long a stop or rebalance waits for calls under way. Then
 	// their contexts are cancelled and their results ignored. Default: 20 s.
 	DrainTimeout time.Duration

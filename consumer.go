@@ -28,6 +28,9 @@ type Consumer struct {
 }
 
 func newConsumer(src kafka.Config, eng engine.Config) (*Consumer, error) {
+	if src.Replies != nil && src.Replies.TransactionalID == "" { // which only NewReplier fills in
+		return nil, source.Invalid("reply", "is for NewReplier; batches and listeners do not reply")
+	}
 	s, err := kafka.New(src)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/engine"
 	"github.com/pushka/pushka/internal/flow"
 	"github.com/pushka/pushka/source"
 )
@@ -32,9 +33,13 @@ func New(cfg Config, handle Handler) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	eng.Handler = func(ctx context.Context, r *Record) flow.Failure { return failureOf(handle(ctx, r)) }
+	eng.Handler = func(ctx context.Context, r *Record) engine.Verdict { return verdictOf(handle(ctx, r)) }
 	return newConsumer(src, eng)
 }
+
+// ErrExcluded finishes a record that a handler has no use for. Unlike nil it
+// does not count as a sign that the receiver is well, nor against Config.Rate.
+var ErrExcluded = errors.New("pushka: excluded")
 
 // Permanent marks an error that no retry can mend: the record is dead-lettered at once.
 func Permanent(err error) error { return blame(err, flow.Hopeless) }
@@ -78,6 +83,16 @@ type delayedError struct {
 
 func (e *delayedError) Unwrap() error { return e.error }
 
+func verdictOf(err error) engine.Verdict {
+	switch {
+	case err == nil:
+		return engine.Verdict{}
+	case errors.Is(err, ErrExcluded):
+		return engine.Verdict{Excluded: true}
+	}
+	return engine.Verdict{Failure: failureOf(err)}
+}
+
 func failureOf(err error) flow.Failure {
 	if err == nil {
 		return flow.Failure{}
@@ -96,5 +111,5 @@ func failureOf(err error) flow.Failure {
 func isMarked(err error) bool {
 	_, blamed := errors.AsType[*blamedError](err)
 	_, delayed := errors.AsType[*delayedError](err)
-	return blamed || delayed
+	return blamed || delayed || errors.Is(err, ErrExcluded)
 }

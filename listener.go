@@ -50,6 +50,9 @@ func NewTypedListener[T any](cfg Config, decode func(*Record) (T, error), listen
 	if cfg.Retry.Attempts > 0 {
 		return nil, source.Invalid("retry.attempts", "a listener retries a whole batch for as long as it likes; count Record.Attempt, or use a handler")
 	}
+	if cfg.Rate > 0 {
+		return nil, source.Invalid("rate", "a listener sets its own pace; use a handler")
+	}
 	src, eng, err := cfg.resolve()
 	if err != nil {
 		return nil, err
@@ -79,6 +82,7 @@ func (l *batchListener[T]) call(ctx context.Context, records []*Record) engine.O
 		switch failure := failureOf(err); {
 		case err == nil:
 			batch = append(batch, decoded)
+		case errors.Is(err, ErrExcluded):
 		case failure.Blame == flow.Hopeless:
 			rejected[i] = failure.Err
 		default:

@@ -37,9 +37,9 @@ func (cfg Config) resolve() (kafka.Config, engine.Config, error) {
 			Cluster: cluster, Group: cfg.Group, Selectors: selectors, Exclude: cfg.Exclude, Start: cfg.Start,
 			DrainTimeout: cfg.DrainTimeout, Logger: cfg.Logger,
 			DeadLetter: kafka.DeadLetter{Topic: cfg.DeadLetter.Topic, Discard: cfg.DeadLetter.Discard, Expected: cfg.Retry.Attempts > 0},
-			OnAssigned: contained(cfg.OnAssigned, cfg.Logger), OnRevoked: contained(cfg.OnRevoked, cfg.Logger),
+			Replies:    cfg.replies(), OnAssigned: contained(cfg.OnAssigned, cfg.Logger), OnRevoked: contained(cfg.OnRevoked, cfg.Logger),
 		}, engine.Config{
-			Concurrency: cfg.Concurrency, Attempts: cfg.Retry.Attempts, MinDelay: cfg.Retry.MinDelay, MaxDelay: cfg.Retry.MaxDelay,
+			Concurrency: cfg.Concurrency, Interval: cfg.interval(), Attempts: cfg.Retry.Attempts, MinDelay: cfg.Retry.MinDelay, MaxDelay: cfg.Retry.MaxDelay,
 			DrainTimeout: cfg.DrainTimeout, MaxBufferedBytes: cfg.MaxBufferedBytes, Pool: (*engine.Pool)(cfg.Budget), Logger: cfg.Logger,
 		}, err
 }
@@ -58,6 +58,13 @@ func (cfg *Config) fillIn(settings *property.Settings) {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("group", cfg.Group)
 }
 
+func (cfg *Config) interval() time.Duration {
+	if cfg.Rate == 0 {
+		return 0
+	}
+	return time.Duration(float64(time.Second) / cfg.Rate)
+}
+
 func (cfg *Config) check() error {
 	_, startsAtTime := cfg.Start.Time()
 	return cmp.Or(
@@ -66,10 +73,12 @@ func (cfg *Config) check() error {
 			"start", "%q is not earliest, latest, or a time such as 2027-01-31T08:00:00Z", cfg.Start),
 		checkOrder("order", cfg.Order),
 		within("concurrency", cfg.Concurrency, 1, defaults.MaxConcurrency),
+		source.Require(cfg.Rate == 0 || cfg.Rate >= 0.001, "rate", "must be at least 0.001 a second"),
 		source.Require(cfg.Retry.Attempts >= 0, "retry.attempts", "must not be negative; 0 is no limit"),
 		within("retry.minDelay", cfg.Retry.MinDelay, time.Microsecond, defaults.MaxDuration),
 		within("retry.maxDelay", cfg.Retry.MaxDelay, cfg.Retry.MinDelay, defaults.MaxDuration),
 		kafka.CheckTopicName("deadLetter.topic", cfg.DeadLetter.Topic),
+		kafka.CheckTopicName("reply.topic", cmp.Or(cfg.Reply.Topic, "none")),
 		cfg.Commit.check("commit"),
 		within("drainTimeout", cfg.DrainTimeout, time.Millisecond, defaults.MaxDuration),
 		source.Require(cfg.MaxBufferedBytes >= 1024, "maxBufferedBytes", "must be at least 1024; it counts bytes"),
@@ -100,6 +109,7 @@ func (cfg *Config) selectors() ([]kafka.Selector, error) {
 		if err = cmp.Or(err,
 			source.Require(!named[t.Name], field, "names %q a second time; list each topic once", t.Name),
 			source.Require(t.Name != cfg.DeadLetter.Topic || cfg.DeadLetter.Redrive, "deadLetter.topic", "%q is also read from, so dead letters would come round again; name another", t.Name),
+			source.Require(t.Name != cfg.Reply.Topic || t.Name == "", "reply.topic", "%q is also read from, so replies would come round again; name another", t.Name),
 			source.Require(len(t.Partitions) > 0 == (len(topics[0].Partitions) > 0), field+".partitions", "must be given for every topic or for none"),
 		); err != nil {
 			return nil, err

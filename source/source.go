@@ -47,8 +47,9 @@ type Sink interface {
 // Partition is one ownership of a partition: a partition that is lost and
 // assigned again is another Partition. Only DeadLetter may block.
 type Partition interface {
-	// Finish reports a record as handled or dead-lettered.
-	Finish(offset int64)
+	// Finish reports a record as handled, excluded or dead-lettered. Its replies,
+	// if it has any, are to be written exactly when that is saved.
+	Finish(offset int64, replies []*Record)
 	// Fail reports a failure, and the attempts that the record has spent so far.
 	Fail(offset int64, spent int)
 	// DeadLetter returns nil once the broker has acknowledged the dead letter.
@@ -85,7 +86,8 @@ type Delivery struct {
 
 // Receipt says how much finished work a crash can no longer repeat.
 type Receipt struct {
-	Oldest int64 // the oldest offset that may be unfinished
-	Held   int   // finished records saved since the previous receipt
-	Left   int   // finished records that did not fit
+	Oldest     int64 // the oldest offset that may be unfinished
+	Held       int   // finished records saved since the previous receipt
+	Left       int   // finished records that did not fit
+	ReplyBytes int   // the Size of the replies that were written
 }

@@ -10,6 +10,7 @@ type Status struct {
 
 	Lag          int64 `json:"lag"`
 	Delivered    int64 `json:"delivered"`
+	Excluded     int64 `json:"excluded"`     // by a filter
 	Failures     int64 `json:"failures"`     // tries that failed
 	DeadLettered int64 `json:"deadLettered"` // discarded ones too
 	// Expired counts the offsets that the broker deleted before they were

@@ -14,6 +14,10 @@ const (
 	DrainTimeout     = 20 * time.Second
 	MaxBufferedBytes = 64 << 20
 
+	BatchRecords = 100
+	BatchBytes   = 1 << 20
+	BatchWait    = 10 * time.Millisecond
+
 	minDelay = 100 * time.Millisecond
 	maxDelay = time.Minute
 )
@@ -21,7 +25,9 @@ const (
 // Limits, set far above real use.
 const (
 	MaxConcurrency = 1_000_000
-	MaxDuration    = 7 * 24 * time.Hour
+	// MaxReplyBytes leaves room for a batch's framing under Kafka's default limit.
+	MaxReplyBytes = 990_000
+	MaxDuration   = 7 * 24 * time.Hour
 )
 
 // Delays fills in a zero retry delay so that it does not contradict the other.

@@ -15,11 +15,14 @@ import (
 
 // Config is an engine's settings, all filled in.
 type Config struct {
-	// Exactly one of Handler and Listener is set.
-	Handler  Handler
-	Listener Listener
+	// Exactly one of Handler, BatchHandler and Listener is set.
+	Handler      Handler
+	BatchHandler BatchHandler
+	Listener     Listener
 
-	Concurrency      int // calls of Handler at once, or the size of Listener's batch
+	Concurrency      int           // calls at once, or the size of Listener's batch
+	Interval         time.Duration // between the starts of calls
+	Batch            BatchLimits
 	Attempts         int
 	MinDelay         time.Duration
 	MaxDelay         time.Duration
@@ -56,13 +59,14 @@ type Engine struct {
 	wakeAt   flow.Time // when timer fires
 	intake   intake
 	listener listenerState
+	batching batching
 	counts   counts
 	log      failureLog
 }
 
 type counts struct {
-	delivered, failures, deadLettered int64
-	callTime, addedDelay              source.Histogram
+	delivered, excluded, failures, deadLettered int64
+	callTime, addedDelay                        source.Histogram
 }
 
 // New returns an engine that does nothing until Run.
@@ -74,14 +78,15 @@ func New(cfg Config) *Engine {
 		room:  make(chan struct{}, 1),
 		nudge: make(chan struct{}, 1),
 		flow: flow.New[job](flow.Config{
-			Concurrency: cfg.Concurrency, Attempts: cfg.Attempts,
+			Concurrency: cfg.Concurrency, Interval: cfg.Interval, Attempts: cfg.Attempts,
 			MinDelay: cfg.MinDelay, MaxDelay: cfg.MaxDelay, Jitter: rand.Float64,
 		}),
-		owned:   map[source.Partition]*stream{},
-		retired: map[partitionName]*flow.Stream[job]{},
-		wakeAt:  flow.Never,
-		intake:  intake{nextReview: flow.Never},
-		log:     failureLog{logger: cfg.Logger},
+		owned:    map[source.Partition]*stream{},
+		retired:  map[partitionName]*flow.Stream[job]{},
+		wakeAt:   flow.Never,
+		intake:   intake{nextReview: flow.Never},
+		batching: batching{due: flow.Never},
+		log:      failureLog{logger: cfg.Logger},
 	}
 }
 
@@ -114,9 +119,12 @@ func (e *Engine) now() flow.Time { return time.Since(e.epoch) }
 // advance acts on whatever has changed. Every section under mu that may have
 // made work possible ends with it.
 func (e *Engine) advance(now flow.Time) {
-	if e.cfg.Listener != nil {
+	switch {
+	case e.cfg.Listener != nil:
 		signal(e.nudge)
-	} else {
+	case e.cfg.BatchHandler != nil:
+		e.sendBatches(now)
+	default:
 		for it := e.take(now); it != nil; it = e.take(now) {
 			e.goroutines.Go(func() { e.work(it) })
 		}
@@ -128,7 +136,7 @@ func (e *Engine) advance(now flow.Time) {
 		e.intake.awaited = false
 		signal(e.room)
 	}
-	if next := min(e.flow.NextWake(now), e.intake.nextReview); next < e.wakeAt {
+	if next := min(e.flow.NextWake(now), e.intake.nextReview, e.batching.due); next < e.wakeAt {
 		e.wakeAt = next
 		e.timer.Reset(next - now)
 	}

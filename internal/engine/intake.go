@@ -37,9 +37,10 @@ type intake struct {
 
 // buffer is one stream's part in it.
 type buffer struct {
-	bytes  int
-	paused bool
-	slow   bool
+	bytes      int
+	replyBytes int // of replies that are not written yet
+	paused     bool
+	slow       bool
 	// Counts of records, for telling how long the ones held will last.
 	held, heldAtReview, releasedSinceReview int
 }
@@ -203,6 +204,12 @@ func (e *Engine) detach(j *job) {
 	s.held++
 	s.releasedSinceReview--
 	*j = own
+}
+
+// holdReplies keeps a stream's unwritten replies to its share of a quarter of the budget.
+func (e *Engine) holdReplies(s *stream, bytes int) {
+	s.replyBytes += bytes
+	s.SetSwamped(s.replyBytes > e.cfg.MaxBufferedBytes/4/len(e.owned))
 }
 
 func (e *Engine) charge(s *stream, bytes int) {

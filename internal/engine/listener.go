@@ -145,22 +145,13 @@ func (e *Engine) offer(batch []*item) Outcome {
 
 var errInterrupted = errors.New("the call was cancelled, because one of its partitions was given up")
 
-// callListener gives the call a goroutine of its own, so that neither a panic
-// nor Goexit unwinds the engine's.
-func (e *Engine) callListener(ctx context.Context, records []*source.Record) Outcome {
-	outcome, done := Outcome{Stop: true, Err: errGoexit}, make(chan struct{})
-	go func() {
-		defer close(done)
-		defer func() {
-			if value := recover(); value != nil {
-				err := newPanicError(value)
-				e.cfg.Logger.Error("the listener panicked", "error", err, "stack", string(err.stack))
-				outcome.Err = err
-			}
-		}()
-		outcome = e.cfg.Listener(ctx, records)
-	}()
-	<-done
+func (e *Engine) callListener(ctx context.Context, records []*source.Record) (outcome Outcome) {
+	if err := isolate(func() { outcome = e.cfg.Listener(ctx, records) }); err != nil {
+		if p, ok := errors.AsType[*panicError](err); ok {
+			e.cfg.Logger.Error("the listener panicked", "error", err, "stack", string(p.stack))
+		}
+		return Outcome{Stop: true, Err: err}
+	}
 	return outcome
 }
 
@@ -169,7 +160,7 @@ func (e *Engine) finishBatch(batch []*item, rejected map[int]error) (owed []*ite
 	now := e.now()
 	for i, it := range batch {
 		if rejected[i] == nil {
-			e.succeed(it, now)
+			e.succeed(it, nil, now)
 		}
 	}
 	for _, i := range slices.Sorted(maps.Keys(rejected)) {

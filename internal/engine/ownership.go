@@ -45,6 +45,7 @@ func (e *Engine) Saved(p source.Partition, r source.Receipt) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if s := e.owned[p]; s != nil {
+		e.holdReplies(s, -r.ReplyBytes)
 		s.Saved(r)
 		e.advance(e.now())
 	}

@@ -21,6 +21,7 @@ func (e *Engine) Status(status source.Status) (_ source.Status, paused bool) {
 	status.InFlight, status.BufferedBytes, status.Probing = e.flow.Running(), e.intake.bytes, e.flow.Probing()
 	status.InFlight -= e.listener.retry.waiting
 	status.Retrying = e.listener.retry.waiting
+	status.Excluded = e.counts.excluded
 	status.CallTime, status.AddedDelay = e.counts.callTime, e.counts.addedDelay
 	if until := e.flow.HeldUntil(); until > now {
 		status.HeldUntil = e.epoch.Add(until)

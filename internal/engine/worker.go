@@ -2,16 +2,21 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"runtime/debug"
 
 	"github.com/pushka/pushka/internal/flow"
 	"github.com/pushka/pushka/source"
 )
 
-// Handler tries one record. A Failure with a nil Err is a success.
-type Handler func(ctx context.Context, r *source.Record) flow.Failure
+// Handler tries one record.
+type Handler func(ctx context.Context, r *source.Record) Verdict
+
+// Verdict is what came of trying a record. The zero value is a success.
+type Verdict struct {
+	flow.Failure
+	Replies  []*source.Record // of a success
+	Excluded bool             // it is finished, and nothing was sent
+	Untried  bool             // its batch ended before it
+}
 
 func (e *Engine) take(now flow.Time) *item {
 	it := e.flow.Take(now)
@@ -28,8 +33,7 @@ func (e *Engine) work(it *item) {
 	e.mu.Lock()
 	for it != nil {
 		var now flow.Time
-		// Skip can doom an item between its being taken and its first try.
-		if doomed := it.Trouble != nil && it.Trouble.Doomed && it.Trouble.Tries > 0; doomed || it.Abandoned() {
+		if it.Doomed() || it.Abandoned() {
 			now = e.giveUp(it)
 		} else {
 			now = e.try(it)
@@ -43,35 +47,42 @@ func (e *Engine) work(it *item) {
 // try calls the handler, and returns the time when the item has its next state.
 func (e *Engine) try(it *item) (now flow.Time) {
 	ctx, record := it.Value.chunk.stream.ctx, it.Value.record
-	failure, returned := flow.Failure{Err: errGoexit}, false
+	verdict, returned := Verdict{Failure: flow.Failure{Err: errGoexit}}, false
 	e.mu.Unlock()
 	defer func() {
 		value := recover()
 		if value != nil {
-			failure.Err = newPanicError(value)
+			verdict.Err = newPanicError(value)
 		}
 		now = e.now()
 		e.mu.Lock()
-		now = e.settle(it, failure, now)
+		if e.settle(it, verdict, now) {
+			now = e.giveUp(it)
+		}
 		if !returned && value == nil { // Goexit goes on to end this worker
 			e.advance(now)
 			e.mu.Unlock()
 		}
 	}()
-	failure, returned = e.cfg.Handler(ctx, record), true
+	verdict, returned = e.cfg.Handler(ctx, record), true
 	return now
 }
 
-func (e *Engine) settle(it *item, failure flow.Failure, now flow.Time) flow.Time {
+// settle gives a running item its verdict. One that is doomed runs on, to giveUp.
+func (e *Engine) settle(it *item, v Verdict, now flow.Time) (doomed bool) {
 	switch {
 	case it.Abandoned():
 		e.flow.Finish(it)
-	case failure.Err == nil:
-		e.succeed(it, now)
-	case e.fail(it, failure, now):
-		return e.giveUp(it)
+	case v.Excluded:
+		e.flow.Exclude(it)
+		e.counts.excluded++
+		e.finished(it, nil)
+	case v.Err == nil:
+		e.succeed(it, v.Replies, now)
+	default:
+		return e.fail(it, v.Failure, now)
 	}
-	return now
+	return false
 }
 
 // giveUp ends the run of an item that is doomed or abandoned, and returns the time.
@@ -90,14 +101,14 @@ func (e *Engine) observe(it *item, now flow.Time) {
 	}
 }
 
-func (e *Engine) succeed(it *item, now flow.Time) {
+func (e *Engine) succeed(it *item, replies []*source.Record, now flow.Time) {
 	e.observe(it, now)
 	if e.flow.Probing() {
 		e.cfg.Logger.Info("delivery has recovered")
 	}
 	e.flow.Succeed(it, now)
 	e.counts.delivered++
-	e.finished(it)
+	e.finished(it, replies)
 }
 
 func (e *Engine) fail(it *item, failure flow.Failure, now flow.Time) (doomed bool) {
@@ -131,32 +142,17 @@ func (e *Engine) bury(it *item, cause error) error {
 	if !it.Abandoned() {
 		e.counts.deadLettered++
 		e.log.buried(record, cause, e.now())
-		e.finished(it)
+		e.finished(it, nil)
 	}
 	return nil
 }
 
-func (e *Engine) finished(it *item) {
+func (e *Engine) finished(it *item, replies []*source.Record) {
 	s := it.Value.chunk.stream
-	s.partition.Finish(it.Rank())
+	s.partition.Finish(it.Rank(), replies)
+	for _, reply := range replies {
+		e.holdReplies(s, reply.Size())
+	}
 	s.saveIfPressed()
 	e.release(it.Value)
-}
-
-var errGoexit = errors.New("pushka: the function called runtime.Goexit, as a test's FailNow does")
-
-// panicError is a panic in the user's code.
-type panicError struct {
-	value any
-	stack []byte
-}
-
-func newPanicError(value any) *panicError { return &panicError{value, debug.Stack()} }
-
-func (p *panicError) Error() string { return fmt.Sprint("panic: ", p.value) }
-
-// Unwrap returns the value of the panic if that is an error.
-func (p *panicError) Unwrap() error {
-	err, _ := p.value.(error)
-	return err
 }

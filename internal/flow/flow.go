@@ -18,8 +18,9 @@ const Never Time = math.MaxInt64
 
 // Config holds the limits of a whole subscription.
 type Config struct {
-	Concurrency int // items in flight
-	Attempts    int // 0 is no limit
+	Concurrency int           // items or batches in flight
+	Interval    time.Duration // between their starts, at least
+	Attempts    int           // 0 is no limit
 	MinDelay    time.Duration
 	MaxDelay    time.Duration
 	Jitter      func() float64 // uniform in [0, 1)
@@ -35,7 +36,8 @@ type Item[T any] struct {
 	stream    *Stream[T]
 	rank      int64
 	lane      source.Lane
-	behind    *Item[T] // the next of its lane
+	behind    *Item[T]  // the next of its lane
+	batch     *Batch[T] // which holds the slot in its place, if it runs in one
 	started   Time
 	successes uint64 // Flow.successes when it was last taken
 	slot      int32  // its index in stream.running, or notRunning
@@ -58,6 +60,12 @@ func (it *Item[T]) Running() bool { return it.slot != notRunning }
 // Started is when the item was last taken.
 func (it *Item[T]) Started() Time { return it.started }
 
+// Doomed reports whether the item needs only its dead letter. One that is doomed
+// before its first try ends still gets that try.
+func (it *Item[T]) Doomed() bool {
+	return it.Trouble != nil && it.Trouble.Doomed && it.Trouble.Tries > 0
+}
+
 // Abandoned reports whether the item's stream was dropped while it ran. Its
 // outcome then only frees its slot and lane.
 func (it *Item[T]) Abandoned() bool { return it.abandoned }
@@ -76,7 +84,7 @@ type Flow[T any] struct {
 
 // New returns a Flow with no streams.
 func New[T any](cfg Config) *Flow[T] {
-	return &Flow[T]{cfg: cfg, waiting: heapOf[T]{key: func(it *Item[T]) int64 { return int64(it.Trouble.Due) }}}
+	return &Flow[T]{cfg: cfg, pace: pace{interval: cfg.Interval}, waiting: heapOf[T]{key: func(it *Item[T]) int64 { return int64(it.Trouble.Due) }}}
 }
 
 // Take starts the next item and returns it, or nil if none may start. Streams
@@ -86,6 +94,14 @@ func (f *Flow[T]) Take(now Time) *Item[T] {
 	if f.running >= f.cfg.Concurrency || !f.pace.allows(now, f.running) {
 		return nil
 	}
+	it := f.takeAny(now)
+	if it != nil {
+		f.pace.started(now)
+	}
+	return it
+}
+
+func (f *Flow[T]) takeAny(now Time) *Item[T] {
 	for f.waiting.Len() > 0 && f.waiting.items[0].Trouble.Due <= now {
 		f.promote()
 	}
@@ -146,12 +162,22 @@ func (f *Flow[T]) Finish(it *Item[T]) {
 		delete(s.troubled, it)
 	}
 	switch {
+	case it.behind != nil && it.behind.Running(): // in the same batch
 	case it.behind != nil:
 		s.pushReady(it.behind)
-	case it.lane != source.NoLane:
+	case it.lane != source.NoLane && (!it.abandoned || s.lanes[it.lane] == it):
 		delete(s.lanes, it.lane)
 	}
 	it.behind = nil
+}
+
+// Exclude finishes a running item for which nothing was sent. That says nothing
+// of the receiver, and uses up no turn of the rate or of the probes.
+func (f *Flow[T]) Exclude(it *Item[T]) {
+	if it.batch == nil {
+		f.pace.refund()
+	}
+	f.Finish(it)
 }
 
 // Return makes a running item ready again, as if it had not been taken.
@@ -160,8 +186,11 @@ func (f *Flow[T]) Return(it *Item[T]) {
 		f.Finish(it)
 		return
 	}
-	it.stream.withdraw(it)
-	it.stream.pushReady(it)
+	if it.stream.untake(it); it.Trouble == nil {
+		it.stream.pushReady(it)
+	} else {
+		it.stream.pushDue(it)
+	}
 }
 
 // NextWake is when Take may next succeed through the passing of time alone.
@@ -169,8 +198,8 @@ func (f *Flow[T]) NextWake(now Time) Time {
 	switch {
 	case f.pace.paused || f.running >= f.cfg.Concurrency || f.waiting.Len() == 0 && f.turns[untried].first == nil && f.turns[retry].first == nil:
 		return Never
-	case now < f.pace.heldUntil:
-		return f.pace.heldUntil
+	case now < max(f.pace.heldUntil, f.pace.nextStart):
+		return max(f.pace.heldUntil, f.pace.nextStart)
 	case f.pace.probing:
 		return max(f.pace.lastProbe+probeInterval, now+probeInterval/4)
 	case !f.pace.allows(now, f.running):
@@ -183,7 +212,8 @@ func (f *Flow[T]) NextWake(now Time) Time {
 
 // Hungry reports whether more items would soon be put to work.
 func (f *Flow[T]) Hungry(now Time) bool {
-	return !f.pace.restrained(now) && (f.running < f.cfg.Concurrency || f.ready < f.Reserve())
+	idleSlots := f.running < f.cfg.Concurrency && f.cfg.Interval == 0
+	return !f.pace.restrained(now) && (idleSlots || f.ready < f.Reserve())
 }
 
 // Reserve is how many ready items keep every slot busy during one more fetch.

@@ -13,6 +13,8 @@ const (
 type pace struct {
 	paused    bool
 	heldUntil Time
+	interval  time.Duration
+	nextStart Time
 
 	// streak counts first tries only. Retries bunch up, and counting them would
 	// take a healthy receiver with a few bad records for an outage.
@@ -29,7 +31,7 @@ func (p *pace) restrained(now Time) bool { return p.paused || p.probing || now <
 
 func (p *pace) allows(now Time, running int) bool {
 	switch {
-	case p.paused || now < p.heldUntil:
+	case p.paused || now < p.heldUntil || now < p.nextStart:
 		return false
 	case p.probing && running > 0: // a hung receiver should not collect every slot
 		return now >= p.lastProbe+slowProbeInterval
@@ -37,6 +39,28 @@ func (p *pace) allows(now Time, running int) bool {
 		return now >= p.lastProbe+probeInterval
 	}
 	return now >= p.rampEnd || running < p.ramp
+}
+
+// timerSlack is how late a timer may fire. Starts that are closer together than
+// that catch up on it; any others are never closer than their interval.
+const timerSlack = 5 * time.Millisecond
+
+// started returns when this start may be, if it comes in its turn.
+func (p *pace) started(now Time) Time {
+	if p.interval == 0 {
+		return now
+	}
+	if p.interval < timerSlack {
+		now -= timerSlack
+	}
+	turn := max(p.nextStart, now)
+	p.nextStart = turn + p.interval
+	return turn
+}
+
+func (p *pace) refund() {
+	p.nextStart -= p.interval
+	p.lastProbe -= probeInterval
 }
 
 func (p *pace) failedFirstTry(now Time) {

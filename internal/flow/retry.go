@@ -28,6 +28,8 @@ type Failure struct {
 	Blame Blame
 	// After replaces the back-off. If the Receiver is to blame, it holds back all items.
 	After time.Duration
+	// TooLarge says that a smaller batch may succeed.
+	TooLarge bool
 }
 
 // Trouble is the history of an item that has failed.
@@ -144,6 +146,5 @@ func (f *Flow[T]) wait(it *Item[T], now Time, delay time.Duration) {
 // promote makes the first waiting item due.
 func (f *Flow[T]) promote() {
 	it := heap.Pop(&f.waiting).(*Item[T])
-	it.stream.due = append(it.stream.due, it)
-	f.turns.offer(it.stream)
+	it.stream.pushDue(it)
 }

@@ -32,6 +32,7 @@ type ownership struct {
 	oldestTaken bool  // the item at Oldest has its place in active or unsaved
 	highest     int64 // the highest rank ever started
 	draining    bool
+	swamped     bool
 }
 
 // NewStream returns a stream that is ready for Open.
@@ -78,16 +79,24 @@ func (s *Stream[T]) Saved(r source.Receipt) {
 func (s *Stream[T]) Uncommitted() int { return s.active + s.unsaved }
 
 // Pressed reports whether a save should not wait for its usual time.
-func (s *Stream[T]) Pressed() bool { return s.draining || 2*(s.Uncommitted()+1) > s.MaxUncommitted }
+func (s *Stream[T]) Pressed() bool {
+	return s.draining || s.swamped || 2*(s.Uncommitted()+1) > s.MaxUncommitted
+}
 
 // Full reports whether only the oldest item may start. Its place is always
 // kept: finishing it is what lets a save free the others'.
 func (s *Stream[T]) Full() bool {
+	if s.swamped {
+		return true
+	}
 	if s.oldestTaken {
 		return s.Uncommitted() >= s.MaxUncommitted
 	}
 	return s.Uncommitted()+1 >= s.MaxUncommitted
 }
+
+// SetSwamped makes the stream Full, whatever its count, or ends that.
+func (s *Stream[T]) SetSwamped(swamped bool) { s.swamped = swamped }
 
 // Overflowing reports whether the last save left finished items out.
 func (s *Stream[T]) Overflowing() bool { return s.left > 0 }
@@ -133,7 +142,7 @@ func (s *Stream[T]) Shed(before Time, park func(heads []int64) bool, forget func
 	var heads []*Item[T]
 	var ranks []int64
 	for it := range s.Stuck(before) {
-		if it.behind != nil {
+		if it.behind != nil && !it.behind.Running() {
 			heads, ranks = append(heads, it), append(ranks, it.rank)
 		}
 	}
@@ -215,6 +224,11 @@ func (s *Stream[T]) pushReady(it *Item[T]) {
 	s.flow.turns.offer(s)
 }
 
+func (s *Stream[T]) pushDue(it *Item[T]) {
+	s.due = append(s.due, it)
+	s.flow.turns.offer(s)
+}
+
 func (s *Stream[T]) start(it *Item[T], k kind, now Time) *Item[T] {
 	it.kind, it.started, it.successes, it.slot = k, now, s.flow.successes, int32(len(s.running))
 	s.share.started(k)
@@ -240,8 +254,19 @@ func (s *Stream[T]) stop(it *Item[T]) {
 	}
 	s.share.stopped(it.kind)
 	s.flow.share.stopped(it.kind)
-	s.flow.running--
+	if it.batch == nil {
+		s.flow.running--
+	}
+	it.batch = nil
 	s.flow.turns.offer(s)
+}
+
+// untake withdraws an item that was not tried. A doom that awaited that try lapses.
+func (s *Stream[T]) untake(it *Item[T]) {
+	if s.withdraw(it); it.Trouble != nil && it.Trouble.Tries == 0 {
+		it.Trouble = nil
+		delete(s.troubled, it)
+	}
 }
 
 // withdraw frees the slot and the place of an item that stays unfinished.

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/source"
 )
 
 const never time.Duration = math.MaxInt64
@@ -23,8 +24,9 @@ type committer struct {
 	wake  chan struct{}
 
 	// mu keeps commits in order, from choosing the offsets to the broker's answer.
-	mu   sync.Mutex
-	room int // for metadata; it shrinks to what the broker accepts
+	mu      sync.Mutex
+	inDoubt bool // a transaction may or may not have been committed, so nothing more may be
+	room    int  // for metadata; it shrinks to what the broker accepts
 }
 
 func (c *committer) init() {
@@ -136,21 +138,28 @@ func (s *session) commitOnce(ctx context.Context, ps []*partition) (tooLarge boo
 	if id := s.cfg.Settings.InstanceID; id != "" && !s.cfg.manual() {
 		req.InstanceID = &id
 	}
-	snapshots, changes := map[*partition]ackmap.Snapshot{}, commits{}
+	snapshots, changes := map[*partition]snapshot{}, commits{}
+	var replies []*source.Record
 	for _, p := range ps {
-		if s.partition(p.topicPartition) != p {
+		if s.partition(p.topicPartition) != p || s.committer.inDoubt {
 			continue
 		}
 		p.mu.Lock()
-		snapshot := p.ledger.Snapshot(s.committer.room)
+		snapshot := snapshot{p.ledger.Snapshot(s.committer.room), len(p.outbox)}
 		snapshots[p], p.due = snapshot, never
-		if snapshot.Offset != ackmap.Unknown && (p.stale || !p.saved.says(snapshot)) {
+		before := len(replies)
+		if replies = snapshot.appendReplies(replies, p.outbox); snapshot.Offset != ackmap.Unknown && (p.stale || len(replies) > before || !p.saved.says(snapshot.Snapshot)) {
 			changes[p.topicPartition] = commit{snapshot.Offset, snapshot.Epoch, snapshot.Metadata}
 		}
 		p.mu.Unlock()
 	}
 
-	failed := s.client.commit(ctx, req, s.topics.Load(), changes)
+	var failed map[topicPartition]error
+	if len(replies) == 0 { // franz-go cannot end a transaction that has no record
+		failed = s.client.commit(ctx, req, s.topics.Load(), changes)
+	} else {
+		failed = s.transact(ctx, req, changes, replies)
+	}
 	for p, snapshot := range snapshots {
 		err := failed[p.topicPartition]
 		tooLarge = tooLarge || errors.Is(err, kerr.OffsetMetadataTooLarge)
@@ -167,7 +176,7 @@ func (c commit) says(s ackmap.Snapshot) bool {
 	return c.offset == s.Offset && (c.metadata == s.Metadata || c.metadata == "" && s.Plain())
 }
 
-func (p *partition) committed(snapshot ackmap.Snapshot, err error) {
+func (p *partition) committed(snapshot snapshot, err error) {
 	p.mu.Lock()
 	if p.failed = err != nil; p.failed {
 		p.stale = true // the commit may have landed all the same
@@ -179,7 +188,8 @@ func (p *partition) committed(snapshot ackmap.Snapshot, err error) {
 		return
 	}
 	p.saved, p.stale = commit{snapshot.Offset, snapshot.Epoch, snapshot.Metadata}, false
-	receipt := p.ledger.Saved(snapshot)
+	receipt := p.ledger.Saved(snapshot.Snapshot)
+	p.outbox, receipt.ReplyBytes = snapshot.removeReplies(p.outbox)
 	p.mu.Unlock()
 	p.session.sink.Saved(p, receipt)
 }

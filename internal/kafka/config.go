@@ -22,6 +22,7 @@ type Config struct {
 	Start        source.Position
 	DrainTimeout time.Duration
 	DeadLetter   DeadLetter
+	Replies      *Replies             // nil unless handlers reply
 	OnAssigned   func([]source.Place) // may move the offsets
 	OnRevoked    func([]source.Place)
 	Logger       *slog.Logger
@@ -46,6 +47,12 @@ type DeadLetter struct {
 	Expected bool // check the topic in Prepare, not at the first dead letter
 }
 
+// Replies says how handlers' replies are written.
+type Replies struct {
+	Topic           string // of those that name none
+	TransactionalID string
+}
+
 func (c *Config) manual() bool { return len(c.Selectors[0].Partitions) > 0 }
 
 // selectorFor returns the selector that names a topic, or else the first whose
@@ -63,7 +70,8 @@ func (c *Config) selectorFor(topic string, internal bool) *Selector {
 }
 
 func (c *Config) excludes(topic string) bool {
-	return strings.HasPrefix(topic, OwnTopicPrefix) || topic == c.DeadLetter.Topic || c.Exclude != nil && c.Exclude(topic)
+	return strings.HasPrefix(topic, OwnTopicPrefix) || topic == c.DeadLetter.Topic || c.Replies != nil && topic == c.Replies.Topic ||
+		c.Exclude != nil && c.Exclude(topic)
 }
 
 // groupOptions make a client a member of the group.

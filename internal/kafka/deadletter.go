@@ -52,10 +52,7 @@ func (p *partition) DeadLetter(ctx context.Context, r *source.Record, spent int,
 }
 
 func (s *session) writeDeadLetter(ctx context.Context, r *source.Record, headers []source.Header) error {
-	letter := &kgo.Record{Topic: s.cfg.DeadLetter.Topic, Key: r.Key, Value: r.Value}
-	for _, h := range headers {
-		letter.Headers = append(letter.Headers, kgo.RecordHeader(h))
-	}
+	letter := &kgo.Record{Topic: s.cfg.DeadLetter.Topic, Key: r.Key, Value: r.Value, Headers: kafkaHeaders(headers)}
 	if !s.deadTopicExists.Load() {
 		if err := s.client.ensureDeadLetterTopic(ctx, letter.Topic, s.topics.Load()); err != nil {
 			return err

@@ -33,8 +33,9 @@ type partition struct {
 	// mu is taken last: nothing that locks is called under it.
 	mu     sync.Mutex
 	ledger *ackmap.Ledger
-	cursor int64 // the next offset for the main reader
-	end    int64 // the log's high watermark
+	outbox []reply // in the order that their records finished
+	cursor int64   // the next offset for the main reader
+	end    int64   // the log's high watermark
 	saved  commit
 	stale  bool          // commit again even if nothing has changed
 	due    time.Duration // when the committer should look at it, or never
@@ -76,9 +77,12 @@ func idPrefix(group string, tp topicPartition, topicID [16]byte) string {
 }
 
 // Finish implements source.Partition.
-func (p *partition) Finish(offset int64) {
+func (p *partition) Finish(offset int64, replies []*source.Record) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for _, r := range replies {
+		p.outbox = append(p.outbox, reply{offset, r})
+	}
 	// While paused only the oldest record is read again, and any finish may change which that is.
 	if p.ledger.Finish(offset) || p.paused.Load() {
 		signal(p.session.rereads)

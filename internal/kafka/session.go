@@ -18,11 +18,12 @@ import (
 // goroutines are watch, poll, reread and keepCommitting.
 type session struct {
 	*Source
-	sink   source.Sink
-	client *client
-	ctx    context.Context
-	end    context.CancelFunc
-	ended  chan struct{} // closed once it has left
+	sink     source.Sink
+	client   *client
+	producer *client // transactional; nil unless handlers reply
+	ctx      context.Context
+	end      context.CancelFunc
+	ended    chan struct{} // closed once it has left
 
 	topics          atomic.Pointer[catalog] // written by watch
 	fetchSize       fetchSize
@@ -48,6 +49,10 @@ func newSession(ctx context.Context, src *Source, sink source.Sink) (*session, e
 	s.fetchSize.init(src.cfg.Settings)
 	var err error
 	if s.client, err = src.cfg.connect(s.options()...); err != nil {
+		return nil, err
+	}
+	if s.producer, err = src.cfg.connectProducer(); err != nil {
+		s.client.close()
 		return nil, err
 	}
 	s.ctx, s.end = context.WithCancel(ctx)
@@ -76,6 +81,9 @@ func (s *session) run() error {
 	defer close(s.ended)
 	defer s.client.close()
 	defer s.end()
+	if s.producer != nil {
+		defer s.producer.close()
+	}
 
 	var fetching, committing sync.WaitGroup
 	commitCtx, abortCommit := context.WithCancel(context.WithoutCancel(s.ctx))

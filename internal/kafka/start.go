@@ -36,6 +36,13 @@ func (s *Source) Prepare(ctx context.Context, remembered bool) error {
 			return err
 		}
 	}
+	if r := s.cfg.Replies; r != nil && r.Topic != "" {
+		if target, err := cl.describe(ctx, r.Topic); err != nil {
+			return err
+		} else if err := target.unusable[r.Topic]; err != nil {
+			return source.Invalid("reply.topic", "%v; create it first", err)
+		}
+	}
 	return s.commitStart(ctx, cl, cat, remembered)
 }
 

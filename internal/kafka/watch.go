@@ -23,6 +23,7 @@ type watcher struct {
 	*session
 	subscribed map[topicPartition]bool
 	cursors    map[*partition]int64 // at the previous look
+	fenced     bool
 	refreshed  time.Time
 	retention  retentionWatch
 	side       *client // for stepOverGap; nil until needed
@@ -62,6 +63,12 @@ func (w *watcher) look(ctx context.Context) error {
 	cat, err := w.client.catalog(ctx, &w.cfg)
 	if err != nil {
 		return err
+	}
+	if w.producer != nil && !w.fenced {
+		if err := w.fence(ctx); err != nil {
+			return err
+		}
+		w.fenced = true
 	}
 	if w.lostTopic(cat) {
 		w.end()

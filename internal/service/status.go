@@ -101,6 +101,7 @@ func (s *Status) add(part Status) {
 	}
 	s.Lag += part.Lag
 	s.Delivered += part.Delivered
+	s.Excluded += part.Excluded
 	s.Failures += part.Failures
 	s.DeadLettered += part.DeadLettered
 	s.Expired += part.Expired

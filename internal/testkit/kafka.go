@@ -2,6 +2,7 @@
 package testkit
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
@@ -115,4 +116,27 @@ func Await(t testing.TB, what string, done func() bool) {
 			t.Fatalf("waited a minute for %s", what)
 		}
 	}
+}
+
+// AuditCommitted audits all that a reader of committed records sees in a topic.
+func (k *Kafka) AuditCommitted(topic string) *Audit {
+	k.t.Helper()
+	ends, err := k.Admin.ListEndOffsets(k.t.Context(), topic)
+	require.NoError(k.t, err)
+	reader := k.Client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(50*time.Millisecond))
+	ctx, cancel := context.WithTimeout(k.t.Context(), time.Minute)
+	defer cancel()
+	audit, next := new(Audit), map[int32]int64{}
+	for partition, end := range ends[topic] {
+		for next[partition] < end.Offset {
+			fetches := reader.PollFetches(ctx)
+			require.NoError(k.t, fetches.Err())
+			for _, r := range fetches.Records() {
+				if next[r.Partition] = r.Offset + 1; !r.Attrs.IsControl() {
+					audit.Note(r.Key, r.Value)
+				}
+			}
+		}
+	}
+	return audit
 }

@@ -19,6 +19,9 @@ type Snapshot struct {
 // Plain reports whether the offset alone says all that the snapshot does.
 func (s Snapshot) Plain() bool { return s.frontier == s.Offset }
 
+// Holds reports whether the snapshot says of a finished record that it is.
+func (s Snapshot) Holds(offset int64) bool { return offset < s.frontier }
+
 // mark is one entry of the map: a record of no lane, or all of a lane from offset on.
 type mark struct {
 	offset int64

@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pushka/pushka/internal/flow"
+	"github.com/pushka/pushka/source"
+)
+
+// BatchHandler tries records together. It refuses them all with whole, or else
+// has a verdict in each for the indexes that did not plainly succeed.
+type BatchHandler func(ctx context.Context, records []*source.Record) (whole flow.Failure, each map[int]Verdict)
+
+// BatchLimits say when a batch is sent.
+type BatchLimits struct {
+	MaxRecords int
+	MaxBytes   int // of keys, values and headers; a larger record goes alone
+	MaxWait    time.Duration
+}
+
+// regrowAfter is how long batches stay small after one was too large, before they double.
+const regrowAfter = time.Minute
+
+// batching holds the one batch that is being filled.
+type batching struct {
+	open  *flow.Batch[job]
+	bytes int
+	due   flow.Time
+
+	shrunkTo int // records; 0 if no batch was too large
+	shrunkAt flow.Time
+}
+
+// sendBatches starts every batch that is full, or has waited long enough.
+func (e *Engine) sendBatches(now flow.Time) {
+	b, limits := &e.batching, e.cfg.Batch
+	if b.shrunkTo > 0 && now > b.shrunkAt+regrowAfter {
+		b.shrunkTo, b.shrunkAt = min(2*b.shrunkTo, limits.MaxRecords), now
+	}
+	if b.shrunkTo > 0 {
+		limits.MaxRecords = b.shrunkTo
+	}
+	fits := func(j job) bool {
+		size := payload(j.record)
+		if len(b.open.Items) >= limits.MaxRecords || b.bytes+size > limits.MaxBytes {
+			return false
+		}
+		b.bytes += size
+		return true
+	}
+	for {
+		if b.open == nil {
+			if b.open = e.flow.TakeBatch(now); b.open == nil {
+				return
+			}
+			first := b.open.Items[0].Value
+			b.bytes, b.due = payload(first.record), first.chunk.added+limits.MaxWait
+		}
+		full := b.open.Alone || b.open.Fill(now, fits) || len(b.open.Items) >= limits.MaxRecords
+		if !full && now < b.due && len(e.draining) == 0 && !e.flow.Paused() {
+			return
+		}
+		batch := b.open
+		b.open, b.due = nil, flow.Never
+		e.goroutines.Go(func() { e.workBatch(batch) })
+	}
+}
+
+func payload(r *source.Record) int { return r.Size() - source.RecordOverhead }
+
+func (e *Engine) workBatch(batch *flow.Batch[job]) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	ctx, cancel := context.WithCancel(e.base)
+	defer cancel()
+	var streams []*stream
+	for _, it := range batch.Items {
+		if s := it.Value.chunk.stream; !slices.Contains(streams, s) {
+			streams = append(streams, s)
+			s.saveIfPressed()
+			defer context.AfterFunc(s.ctx, cancel)()
+		}
+	}
+	sent := true
+	if first := batch.Items[0]; first.Doomed() {
+		e.giveUp(first)
+	} else {
+		sent = e.tryBatch(ctx, batch, batch.Items, true)
+	}
+	batch.End(sent)
+	e.advance(e.now())
+}
+
+// tryBatch gives each of items an outcome, or releases it. A refusal of several
+// is blamed on none of them: each half is tried in turn, down to single records.
+func (e *Engine) tryBatch(ctx context.Context, batch *flow.Batch[job], items []*item, first bool) (sent bool) {
+	if items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return !batch.Has(it) }); len(items) == 0 {
+		return false
+	}
+	if !first && !e.awaitTurn(ctx, batch, items) || slices.ContainsFunc(items, (*item).Abandoned) {
+		release(batch, items)
+		return false
+	}
+	records := make([]*source.Record, len(items))
+	for i, it := range items {
+		records[i] = it.Value.record
+	}
+	var whole flow.Failure
+	var each map[int]Verdict
+	e.mu.Unlock()
+	if err := isolate(func() { whole, each = e.cfg.BatchHandler(ctx, records) }); err != nil {
+		whole = flow.Failure{Err: err}
+	}
+	now := e.now()
+	e.mu.Lock()
+
+	switch {
+	case ctx.Err() != nil || slices.ContainsFunc(items, (*item).Abandoned):
+		release(batch, items)
+	case whole.Err == nil:
+		return e.settleBatch(batch, items, func(i int) Verdict { return each[i] }, now)
+	case len(items) == 1 || whole.Blame == flow.Receiver:
+		// One request failed once, so one record stands for it, and an outage takes ten requests to tell.
+		e.settleBatch(batch, items, func(i int) Verdict { return Verdict{Failure: whole, Untried: i > 0} }, now)
+	default:
+		half := len(items) / 2
+		if whole.TooLarge {
+			e.batching.shrunkTo, e.batching.shrunkAt = min(half, cmp.Or(e.batching.shrunkTo, half)), now
+		}
+		e.log.failed(records[0], whole.Err, now)
+		e.tryBatch(ctx, batch, items[:half], false)
+		e.tryBatch(ctx, batch, items[half:], false)
+	}
+	return true
+}
+
+// awaitTurn reports whether items may be sent as a further request of their batch.
+func (e *Engine) awaitTurn(ctx context.Context, batch *flow.Batch[job], items []*item) bool {
+	now := e.now()
+	turn, may := batch.Again(now)
+	if may && turn > now {
+		e.mu.Unlock()
+		select {
+		case <-time.After(turn - now):
+		case <-ctx.Done():
+		}
+		e.mu.Lock()
+	}
+	return may && ctx.Err() == nil && !slices.ContainsFunc(items, func(it *item) bool { return it.Value.chunk.stream.Draining() })
+}
+
+// settleBatch reports whether any record was sent. One that fails leaves the later
+// ones of its lane unfinished, whatever their verdicts.
+func (e *Engine) settleBatch(batch *flow.Batch[job], items []*item, verdict func(int) Verdict, now flow.Time) (sent bool) {
+	var doomed []*item
+	for i, it := range items {
+		switch v := verdict(i); {
+		case !batch.Has(it):
+		case v.Untried:
+			batch.Release(it)
+		default:
+			if sent = sent || !v.Excluded; v.Err != nil {
+				batch.ReleaseFollowers(it)
+			}
+			if e.settle(it, v, now) {
+				doomed = append(doomed, it)
+			}
+		}
+	}
+	for _, it := range doomed {
+		e.giveUp(it)
+	}
+	return sent
+}
+
+func release(batch *flow.Batch[job], items []*item) {
+	for _, it := range items {
+		if batch.Has(it) {
+			batch.Release(it)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package pushka
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/engine"
+	"github.com/pushka/pushka/internal/kafka"
+)
+
+// Reply says how a [Replier]'s records are written.
+type Reply struct {
+	// Topic, which must exist, gets those that name none.
+	Topic string
+	// TransactionalID should be this consumer's alone, and the same after a restart:
+	// that ends a crashed run's open transaction at once. Default: a random one, which
+	// leaves that to a time-out of up to 20 s.
+	TransactionalID string
+}
+
+// Replier is a [Handler] that returns records to write. They are written in one
+// transaction with the commit that finishes r, so a reader with
+// isolation.level=read_committed sees them exactly once, though the call itself may
+// be repeated. Their Topic, Key, Value and Headers count, and must not change afterwards.
+type Replier func(ctx context.Context, r *Record) (replies []*Record, err error)
+
+// NewReplier is [New] for a handler that replies.
+func NewReplier(cfg Config, handle Replier) (*Consumer, error) {
+	if handle == nil {
+		return nil, errNilFunc
+	}
+	cfg.Reply.TransactionalID = cmp.Or(cfg.Reply.TransactionalID, kafka.OwnTopicPrefix+rand.Text())
+	src, eng, err := cfg.resolve()
+	if err != nil {
+		return nil, err
+	}
+	eng.Handler = func(ctx context.Context, r *Record) engine.Verdict {
+		replies, err := handle(ctx, r)
+		for _, reply := range replies {
+			err = cmp.Or(err, cfg.Reply.check(reply))
+		}
+		verdict := verdictOf(err)
+		verdict.Replies = replies
+		return verdict
+	}
+	return newConsumer(src, eng)
+}
+
+// check fails the one record whose reply would otherwise fail every transaction.
+func (c Reply) check(reply *Record) error {
+	if size := reply.Size(); size > defaults.MaxReplyBytes {
+		return fmt.Errorf("a reply of %d bytes is over the limit of %d", size, defaults.MaxReplyBytes)
+	}
+	if reply.Topic == "" && c.Topic != "" {
+		return nil
+	}
+	return kafka.CheckTopicName("the reply's topic", reply.Topic)
+}
+
+func (cfg *Config) replies() *kafka.Replies {
+	if cfg.Reply == (Reply{}) {
+		return nil
+	}
+	return (*kafka.Replies)(&cfg.Reply)
+}
