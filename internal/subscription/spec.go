@@ -30,6 +30,9 @@ type Spec struct {
 	Start       pushka.Position `json:"start,omitzero"`
 	Order       pushka.Order    `json:"order,omitzero"`
 	Concurrency Count           `json:"concurrency,omitzero"`
+	Rate        float64         `json:"rate,omitzero"`
+	Batch       *Batch          `json:"batch,omitzero"`
+	Reply       *Reply          `json:"reply,omitzero"`
 
 	Retry            Retry           `json:"retry"`
 	DeadLetter       DeadLetter      `json:"deadLetter"`
@@ -106,9 +109,10 @@ func (s Spec) Resolve(name string, broker Broker) (Spec, error) {
 	}
 	s.Commit.Interval = cmp.Or(s.Commit.Interval, Duration(settings.CommitInterval), Duration(defaults.CommitInterval))
 	s.Commit.MaxUncommitted = cmp.Or(s.Commit.MaxUncommitted, defaults.MaxUncommitted)
+	s.Batch = s.Batch.resolved()
 	s.DrainTimeout = cmp.Or(s.DrainTimeout, Duration(defaults.DrainTimeout))
 	s.MaxBufferedBytes = cmp.Or(s.MaxBufferedBytes, defaults.MaxBufferedBytes)
-	return s, s.check()
+	return s, cmp.Or(s.check(), s.checkBatchAndReply())
 }
 
 // HasBody reports whether the value goes in the body, not in the query.
@@ -124,6 +128,12 @@ func (s Spec) Config(broker Broker, logger *slog.Logger) pushka.Config {
 		DeadLetter: pushka.DeadLetter{Topic: s.DeadLetter.Topic, Discard: s.DeadLetter.Discard},
 		Commit:     s.Commit.config(), DrainTimeout: time.Duration(s.DrainTimeout), MaxBufferedBytes: int(s.MaxBufferedBytes),
 		Kafka: s.properties(broker.Properties), Logger: logger,
+	}
+	if cfg.Rate = s.Rate; s.Batch != nil {
+		cfg.Batch = pushka.Batch{MaxRecords: int(s.Batch.MaxRecords), MaxBytes: int(s.Batch.MaxBytes), MaxWait: time.Duration(s.Batch.MaxWait)}
+	}
+	if s.Reply != nil {
+		cfg.Reply.Topic = s.Reply.Topic
 	}
 	for _, t := range s.Topics {
 		cfg.Select = append(cfg.Select, pushka.Topic{

@@ -51,11 +51,22 @@ type answer struct {
 	err        error
 	reusable   bool
 	stale      bool // the server seems to have closed the connection before the request
-	refused    bool // the server ended the TLS session, as it does to a client that it does not trust
+	refused    bool // there was no connection, or the server ended the TLS session
+
+	// These are of a success, if they were asked for.
+	body        []byte
+	contentType string
 }
 
-func (c *conn) exchange(head, body []byte, method string, deadline time.Time) answer {
-	_ = c.SetDeadline(deadline) // if it is closed, the write says so
+// expectation is what it takes to read an answer.
+type expectation struct {
+	method   string
+	maxReply int
+	deadline time.Time
+}
+
+func (c *conn) exchange(head, body []byte, want expectation) answer {
+	_ = c.SetDeadline(want.deadline) // if it is closed, the write says so
 	writeErr := c.write(head, body)
 	if writeErr != nil { // a server may answer, and stop reading, before it has the whole body
 		_ = c.SetDeadline(time.Now().Add(earlyAnswerWait))
@@ -67,7 +78,7 @@ func (c *conn) exchange(head, body []byte, method string, deadline time.Time) an
 		op, _ := errors.AsType[*net.OpError](err)
 		return answer{err: err, stale: !errors.Is(err, os.ErrDeadlineExceeded), refused: op != nil && op.Op == "remote error"}
 	}
-	a := c.readAnswer(method, deadline)
+	a := c.readAnswer(want)
 	// Some servers say 408 to an idle connection before they close it.
 	a.stale = a.status == http.StatusRequestTimeout && !a.reusable
 	a.reusable = a.reusable && writeErr == nil && !c.hasBuffered()

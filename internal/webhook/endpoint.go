@@ -3,6 +3,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,6 +60,7 @@ type Endpoint struct {
 	dialect  Dialect
 	template template
 	timeout  time.Duration
+	encoding subscription.Encoding // of batches
 	dialer   *dialer
 	pool     pool
 }
@@ -74,34 +76,48 @@ func New(spec subscription.Spec, dialect Dialect) (*Endpoint, error) {
 		dialect = newNative(spec)
 	}
 	return &Endpoint{
-		dialect: dialect, template: newTemplate(spec, d), timeout: time.Duration(spec.Timeout),
+		encoding: cmp.Or(spec.Batch, new(subscription.Batch)).Encoding,
+		dialect:  dialect, template: newTemplate(spec, d), timeout: time.Duration(spec.Timeout),
 		dialer: d, pool: pool{maxAge: maxConnectionAge},
 	}, nil
 }
 
 // Handle is a pushka.Handler.
 func (e *Endpoint) Handle(ctx context.Context, r *pushka.Record) error {
+	return e.judge(e.call(ctx, request{record: r}))
+}
+
+// request is one record, or a batch with its body made.
+type request struct {
+	record *pushka.Record
+	batch  []*pushka.Record
+	body   []byte
+	// maxReply is how much of a successful reply's body is wanted. With 0, its status is all.
+	maxReply int
+}
+
+func (e *Endpoint) call(ctx context.Context, req request) answer {
 	now := time.Now()
 	deadline := now.Add(e.timeout)
 	if c := e.pool.take(now); c != nil {
 		// A server may close an idle connection at any moment, even as a request
 		// is on its way. That is nobody's failure: send it again on a new one.
-		if answer := e.send(ctx, c, r, deadline); !answer.stale || ctx.Err() != nil {
-			return e.judge(answer)
+		if answer := e.send(ctx, c, req, deadline); !answer.stale || ctx.Err() != nil {
+			return answer
 		}
 	}
 	c, err := e.dialer.dial(ctx, deadline)
 	if err != nil {
-		return e.dialect.Judge(&Failure{cause: err})
+		return answer{err: err, refused: true}
 	}
 	c.expires = e.pool.expiry(now)
-	return e.judge(e.send(ctx, c, r, deadline))
+	return e.send(ctx, c, req, deadline)
 }
 
-func (e *Endpoint) send(ctx context.Context, c *conn, r *pushka.Record, deadline time.Time) answer {
+func (e *Endpoint) send(ctx context.Context, c *conn, req request, deadline time.Time) answer {
 	stopWatching := context.AfterFunc(ctx, c.reset)
-	head, body := e.template.appendRequest(c.out[:0], r, e.dialect)
-	answer := c.exchange(head, body, e.template.method, deadline)
+	head, body := e.template.appendRequest(c.out[:0], req, e.dialect)
+	answer := c.exchange(head, body, expectation{e.template.method, req.maxReply, deadline})
 	if stopWatching() && answer.reusable && !e.template.closes {
 		e.pool.put(c)
 	} else {
@@ -111,7 +127,10 @@ func (e *Endpoint) send(ctx context.Context, c *conn, r *pushka.Record, deadline
 }
 
 func (e *Endpoint) judge(a answer) error {
-	if a.status >= 200 && a.status < 300 {
+	switch {
+	case errors.Is(a.err, errReplyTooLarge):
+		return a.err
+	case a.status >= 200 && a.status < 300:
 		return nil
 	}
 	return e.dialect.Judge(&Failure{Status: a.status, RetryAfter: a.retryAfter, Sent: !a.refused, cause: a.err})

@@ -31,15 +31,20 @@ type native struct {
 func newNative(spec subscription.Spec) *native {
 	n := &native{retry: spec.Retry, hasBody: spec.HasBody()}
 	n.contentType, _ = HeaderOf(spec, "Content-Type")
-	if _, given := HeaderOf(spec, "User-Agent"); !given {
-		n.userAgent = AppendHeader(nil, "User-Agent", "Pushka")
-	}
+	n.userAgent = userAgent(spec)
 	for _, name := range []string{"traceparent", "tracestate", "baggage"} {
 		if _, given := HeaderOf(spec, name); !given {
 			n.traceNames = append(n.traceNames, name)
 		}
 	}
 	return n
+}
+
+func userAgent(spec subscription.Spec) []byte {
+	if _, given := HeaderOf(spec, "User-Agent"); given {
+		return nil
+	}
+	return AppendHeader(nil, "User-Agent", "Pushka")
 }
 
 func (n *native) Describe(head []byte, r *pushka.Record) (_, body []byte) {

@@ -17,6 +17,7 @@ import (
 const (
 	maxHeaderBytes = 64 << 10
 	maxBodyBytes   = 64 << 10
+	chunked        = -1 // as fasthttp's ContentLength
 	maxInterim     = 16 // 1xx replies before the final one
 	// The body only matters for keeping the connection, which is not worth a long wait.
 	bodyWait = time.Second
@@ -27,30 +28,37 @@ var (
 	errNotHTTP  = errors.New("the reply is not HTTP/1.x")
 	errCutOff   = errors.New("the reply ended before its headers did")
 	errInterims = errors.New("the reply is one 1xx after another")
+
+	errBodyCutOff    = errors.New("the reply ended before its body did")
+	errEncoded       = errors.New("the reply is compressed, which was not asked for")
+	errReplyTooLarge = errors.New("the reply's body is too large")
 )
 
 // readAnswer reads up to the end of the final reply. Its status decides, even
 // if the rest is too long or malformed; that only costs the connection.
-func (c *conn) readAnswer(method string, deadline time.Time) answer {
+func (c *conn) readAnswer(want expectation) answer {
 	for range maxInterim {
 		status, err := c.peekStatus()
 		if err != nil {
 			return answer{err: err}
 		}
 		final := status >= http.StatusOK || status == http.StatusSwitchingProtocols
+		wantsBody := want.maxReply > 0 && status/100 == 2
 		switch err := c.readHeader(); {
 		case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, errCutOff):
 			return answer{err: err}
-		case err != nil && final:
+		case err != nil && final && !wantsBody:
 			return answer{status: status}
 		case err != nil:
 			return answer{err: errNotHTTP}
+		case wantsBody:
+			return c.readBody(status, want)
 		case final:
 			a := answer{status: status}
 			if status >= http.StatusMultipleChoices {
 				a.retryAfter = retryAfter(string(c.header.Peek("Retry-After")))
 			}
-			a.reusable = status >= http.StatusOK && c.skipBody(method, status, deadline) && !c.header.ConnectionClose()
+			a.reusable = status >= http.StatusOK && c.skipBody(want.method, status, want.deadline) && !c.header.ConnectionClose()
 			return a
 		}
 	}
@@ -99,10 +107,41 @@ func cutOff(err error) error {
 	return errCutOff
 }
 
+// readBody is for a success whose body matters, and so is none unless that comes whole.
+func (c *conn) readBody(status int, want expectation) answer {
+	a := answer{status: status, contentType: string(c.header.Peek("Content-Type"))}
+	var err error
+	switch length, encoding := c.header.ContentLength(), string(c.header.ContentEncoding()); {
+	case want.method == http.MethodHead || status == http.StatusNoContent:
+		a.reusable = c.skipBody(want.method, status, want.deadline)
+	case encoding != "" && encoding != "identity":
+		return answer{err: errEncoded}
+	case length > want.maxReply:
+		return answer{err: errReplyTooLarge}
+	case length >= 0:
+		a.body, a.reusable = make([]byte, length), true
+		_, err = io.ReadFull(c.in, a.body)
+	case length == chunked:
+		a.body, err = io.ReadAll(io.LimitReader(httputil.NewChunkedReader(c.in), int64(want.maxReply)+1))
+		a.reusable = err == nil && len(a.body) <= want.maxReply && c.header.ReadTrailer(c.in) == nil
+	default:
+		a.body, err = io.ReadAll(io.LimitReader(c.in, int64(want.maxReply)+1))
+	}
+	switch {
+	case len(a.body) > want.maxReply:
+		return answer{err: errReplyTooLarge}
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return answer{err: err}
+	case err != nil:
+		return answer{err: errBodyCutOff}
+	}
+	a.reusable = a.reusable && !c.header.ConnectionClose()
+	return a
+}
+
 // skipBody reports whether it reached the body's end. It reads even one that
 // ends with the connection, so that the server does not meet a reset as it writes.
 func (c *conn) skipBody(method string, status int, deadline time.Time) bool {
-	const chunked = -1
 	length := c.header.ContentLength()
 	switch {
 	case method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified:

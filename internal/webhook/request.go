@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"net/http"
@@ -12,17 +13,17 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/subscription"
 )
 
 // template is the part of a request that is the same for every record.
 type template struct {
-	method  string
-	hasBody bool
-	closes  bool   // the subscription's headers ask the server to close
-	line    []byte // the request line, up to where a value in the query goes
-	headers []byte // the rest of that line, and the subscription's headers
+	method       string
+	hasBody      bool
+	closes       bool   // the subscription's headers ask the server to close
+	line         []byte // the request line, up to where a value in the query goes
+	batchHeaders []byte // what a dialect would add for a record
+	headers      []byte // the rest of that line, and the subscription's headers
 }
 
 func newTemplate(spec subscription.Spec, d *dialer) template {
@@ -52,17 +53,23 @@ func newTemplate(spec subscription.Spec, d *dialer) template {
 	if d.forwards() && d.proxy.User != nil {
 		t.headers = AppendHeader(t.headers, "Proxy-Authorization", basicAuth(d.proxy.User))
 	}
+	contentType, _ := HeaderOf(spec, "Content-Type")
+	t.batchHeaders = AppendHeader(userAgent(spec), "Content-Type", cmp.Or(contentType, "application/json"))
 	connection, _ := HeaderOf(spec, "Connection")
 	t.closes = httpguts.HeaderValuesContainsToken([]string{connection}, "close")
 	return t
 }
 
-func (t *template) appendRequest(head []byte, r *pushka.Record, dialect Dialect) (_, body []byte) {
+func (t *template) appendRequest(head []byte, req request, dialect Dialect) (_, body []byte) {
 	head = append(head, t.line...)
 	if !t.hasBody {
-		head = fasthttp.AppendQuotedArg(head, r.Value)
+		head = fasthttp.AppendQuotedArg(head, req.record.Value)
 	}
-	head, body = dialect.Describe(append(head, t.headers...), r)
+	if head = append(head, t.headers...); req.record != nil {
+		head, body = dialect.Describe(head, req.record)
+	} else {
+		head, body = append(head, t.batchHeaders...), req.body
+	}
 	if !t.hasBody {
 		return append(head, "\r\n"...), nil
 	}
