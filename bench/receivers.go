@@ -28,6 +28,7 @@ http {
 	server {
 		listen %s backlog=4096;
 		location / { return 204; }
+		location = /reply { return 200 '{"accepted":true}'; }
 		location = /status { stub_status; }
 	}
 }`

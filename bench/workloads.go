@@ -22,17 +22,27 @@ func (h *harness) http(ctx context.Context) error {
 		return err
 	}
 	defer nginx.stop()
+	if err := h.fill(ctx, "replies", 8, 0); err != nil {
+		return err
+	}
+	batches := h.service("batches", standardTopic, nginx.url+"batch", inFlight, `, "batch": {"maxRecords": 500}`)
+	batches.name, batches.warmUp, batches.window = "Pushka, batches of 500", time.Second, h.window/2
+	replies := h.service("replies", standardTopic, nginx.url+"reply", inFlight, `, "reply": {"topic": "replies"}`)
+	replies.name = "Pushka, with reply"
 	fmt.Printf("\nOne request a record, %d in flight\n", inFlight)
-	results, err := h.compare(ctx, "records/s", nginx.requests,
+	results, err := h.compare(ctx, "requests/s", nginx.requests,
 		h.service("standard", standardTopic, nginx.url, inFlight, ""),
 		h.peer(standardTopic, nginx.url),
 		contender{name: "franz-go and net/http", warmUp: goWarmUp, command: h.self("baseline", standardTopic, nginx.url)},
 		contender{name: "wrk, with no Kafka", warmUp: goWarmUp, command: []string{"wrk", "-t1", fmt.Sprint("-c", inFlight), "-d60s", "-s", nginx.wrkScript, nginx.url}},
+		batches, replies,
 	)
 	if err != nil {
 		return err
 	}
 	pushka, peer, baseline := results[0], results[1], results[2]
+	h.atLeast("Batches of 500 to single requests", results[4].committed/pushka.rate, 5)
+	h.atLeast("With reply to without", results[5].rate/pushka.rate, 0.5)
 	h.atLeast("Pushka to Parallel Consumer", pushka.rate/peer.rate, 3)
 	h.atLeast("Pushka to the baseline", pushka.rate/baseline.rate, 1.6)
 	h.below("Pushka's peak memory, MB", pushka.peakMB, 100)
