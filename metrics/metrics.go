@@ -60,6 +60,7 @@ var figures = []figure{
 	flag("receiver_down", "1 while failures look like an outage, and only probes are sent.", func(s *pushka.Status) bool { return s.Probing }),
 	counter("delivered", "Records that were delivered.", func(s *pushka.Status) int64 { return s.Delivered }),
 	counter("failures", "Tries that failed.", func(s *pushka.Status) int64 { return s.Failures }),
+	counter("excluded", "Records that a filter excluded.", func(s *pushka.Status) int64 { return s.Excluded }),
 	counter("dead_letters", "Records that were dead-lettered or discarded.", func(s *pushka.Status) int64 { return s.DeadLettered }),
 	counter("commit_failures", "Commits that failed.", func(s *pushka.Status) int64 { return s.CommitFailures }),
 	counter("lost_to_retention", "Offsets that the broker deleted before they were finished.", func(s *pushka.Status) int64 { return s.Expired }),

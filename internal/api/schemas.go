@@ -42,6 +42,7 @@ func newSchemas() huma.Registry {
 	alias[subscription.Text, textSchema](schemas)
 	alias[subscription.Topic, topicSchema](schemas)
 	alias[pushka.Order, orderSchema](schemas)
+	alias[subscription.Encoding, encodingSchema](schemas)
 	alias[service.State, stateSchema](schemas)
 
 	requireOnly[named](schemas, "topics", "url").Properties["method"] = enum(subscription.Methods...)
@@ -75,6 +76,7 @@ type (
 	textSchema     struct{}
 	topicSchema    struct{}
 	orderSchema    struct{}
+	encodingSchema struct{}
 	stateSchema    struct{}
 )
 
@@ -104,4 +106,8 @@ func (orderSchema) Schema(huma.Registry) *huma.Schema {
 
 func (stateSchema) Schema(huma.Registry) *huma.Schema {
 	return enum(service.Running, service.Degraded, service.Paused, service.Starting, service.Failed)
+}
+
+func (encodingSchema) Schema(huma.Registry) *huma.Schema {
+	return enum(subscription.JSON, subscription.UTF8, subscription.Base64)
 }

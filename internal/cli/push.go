@@ -11,10 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/deliver"
 	"github.com/pushka/pushka/internal/subscription"
-	"github.com/pushka/pushka/internal/webhook"
 	"github.com/pushka/pushka/source"
 )
 
@@ -70,11 +69,6 @@ func (f *pushFlags) run(cmd *cobra.Command, p Process) error {
 	if err != nil {
 		return err
 	}
-	endpoint, err := webhook.New(spec, nil)
-	if err != nil {
-		return err
-	}
-	defer endpoint.Close()
 	ctx, logger := cmd.Context(), f.format.logger(f.level, p.Stderr)
 	wantsSpans, err := p.wantsSpans()
 	if err != nil {
@@ -85,7 +79,12 @@ func (f *pushFlags) run(cmd *cobra.Command, p Process) error {
 		return err
 	}
 	defer spans.stop()
-	consumer, err := pushka.New(spec.Config(broker, logger), spans.around(endpoint, spec.Group).Handle)
+	receiver, err := deliver.New(deliver.Plan{Spec: spec, Broker: broker, Trace: spans.tracer(spec.Group)})
+	if err != nil {
+		return err
+	}
+	defer receiver.Close()
+	consumer, err := receiver.Consumer(spec.Config(broker, logger))
 	if err != nil {
 		return err
 	}

@@ -13,9 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pushka/pushka/internal/api"
+	"github.com/pushka/pushka/internal/deliver"
 	"github.com/pushka/pushka/internal/qoh"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/store"
+	"github.com/pushka/pushka/internal/subscription"
 )
 
 func serveCommand(p Process) *cobra.Command {
@@ -80,12 +82,13 @@ func (cfg serveConfig) serve(ctx context.Context, listener *net.TCPListener, log
 	defer spans.stop()
 	svc, err := service.Start(service.Config{
 		Node: homes.node, Brokers: cfg.brokers, Stores: homes.stores, Cluster: homes.cluster,
-		Connect: func(entry store.Entry) (service.Receiver, error) {
-			endpoint, err := cfg.policy.Connect(entry)
-			if err != nil {
-				return nil, err
+		Connect: func(entry store.Entry, broker subscription.Broker) (deliver.Receiver, error) {
+			if err := cfg.policy.Check(entry); err != nil {
+				return deliver.Receiver{}, err
 			}
-			return spans.around(endpoint, entry.Name), nil
+			return deliver.New(deliver.Plan{
+				Spec: entry.Spec, Dialect: entry.Dialect, Broker: broker, Destinations: cfg.policy.Destinations, Trace: spans.tracer(entry.Name),
+			})
 		},
 		Excludes: cfg.policy.Excludes, MaxSubscriptions: cfg.limits.maxSubscriptions, MaxConcurrency: cfg.policy.MaxConcurrency,
 		MaxBufferedBytes: cfg.maxBufferedBytes, Logger: logger,

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/pushka/pushka"
-	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/tracing"
 )
@@ -73,16 +72,12 @@ func (s spans) stop() {
 	}
 }
 
-func (s spans) around(receiver service.Receiver, name string) service.Receiver {
+// tracer returns nil if spans are off.
+func (s spans) tracer(name string) func(pushka.Handler) pushka.Handler {
 	if s.provider == nil {
-		return receiver
+		return nil
 	}
-	return tracedReceiver{receiver, tracing.Wrap(receiver.Handle, s.provider, attribute.String("messaging.destination.subscription.name", name))}
+	return func(handle pushka.Handler) pushka.Handler {
+		return tracing.Wrap(handle, s.provider, attribute.String("messaging.destination.subscription.name", name))
+	}
 }
-
-type tracedReceiver struct {
-	service.Receiver
-	handle pushka.Handler
-}
-
-func (t tracedReceiver) Handle(ctx context.Context, r *pushka.Record) error { return t.handle(ctx, r) }

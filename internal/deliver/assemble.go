@@ -1,12 +1,35 @@
 package deliver
 
 import (
+	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/webhook"
 )
 
-// Over returns the receiver of a resolved subscription.
-func Over(endpoint *webhook.Endpoint, spec subscription.Spec) Receiver {
+// Plan is all that a receiver is made from.
+type Plan struct {
+	Spec         subscription.Spec // resolved
+	Dialect      webhook.Dialect   // nil is Pushka's own
+	Broker       subscription.Broker
+	Destinations webhook.Destinations
+	// Trace wraps each request for a single record. It may be nil.
+	Trace func(pushka.Handler) pushka.Handler
+}
+
+// New returns a receiver, which must be closed. It does no I/O.
+func New(p Plan) (Receiver, error) {
+	endpoint, err := p.Destinations.New(p.Spec, p.Dialect)
+	if err != nil {
+		return Receiver{}, err
+	}
+	receiver := over(endpoint, p.Spec)
+	if p.Trace != nil {
+		receiver = receiver.around(p.Trace)
+	}
+	return receiver, nil
+}
+
+func over(endpoint *webhook.Endpoint, spec subscription.Spec) Receiver {
 	receiver := Receiver{Close: endpoint.Close}
 	switch {
 	case spec.Batch != nil:

@@ -58,6 +58,23 @@ func (r Receiver) After(stage Stage) Receiver {
 	return staged
 }
 
+// around wraps the handlers of single records, and leaves one of batches as it is.
+func (r Receiver) around(wrap func(pushka.Handler) pushka.Handler) Receiver {
+	if r.Handle != nil {
+		r.Handle = wrap(r.Handle)
+	}
+	if reply := r.Reply; reply != nil {
+		r.Reply = func(ctx context.Context, record *pushka.Record) (replies []*pushka.Record, err error) {
+			err = wrap(func(ctx context.Context, record *pushka.Record) (err error) {
+				replies, err = reply(ctx, record)
+				return err
+			})(ctx, record)
+			return replies, err
+		}
+	}
+	return r
+}
+
 // stageBatch sends what comes before the first record that fails the stage. What
 // comes after may share that one's key, so it is not tried.
 func stageBatch(ctx context.Context, records []*pushka.Record, stage Stage, send pushka.BatchHandler) error {

@@ -20,23 +20,26 @@ type Policy struct {
 	MaxConcurrency int
 }
 
-// Connect returns the endpoint of a resolved subscription, or why it is not allowed. It does no I/O.
-func (p Policy) Connect(entry store.Entry) (*webhook.Endpoint, error) {
+// Check says why a resolved subscription is not allowed, apart from its Destinations.
+func (p Policy) Check(entry store.Entry) error {
 	const notAllowed = "%.250q is not among the service's --allow-topic; choose one that is, or have it added"
 	spec := entry.Spec
 	for i, t := range spec.Topics {
 		if t.Name != "" && p.Excludes(t.Name) {
-			return nil, source.Invalid(fmt.Sprintf("topics[%d]", i), notAllowed, t.Name)
+			return source.Invalid(fmt.Sprintf("topics[%d]", i), notAllowed, t.Name)
 		}
 	}
 	if dead := spec.DeadLetter.Topic; dead != "" && dead != kafka.DeadLetterTopic(entry.Name) && p.Excludes(dead) {
-		return nil, source.Invalid("deadLetter.topic", notAllowed, dead)
+		return source.Invalid("deadLetter.topic", notAllowed, dead)
+	}
+	if spec.Reply != nil && p.Excludes(spec.Reply.Topic) {
+		return source.Invalid("reply.topic", notAllowed, spec.Reply.Topic)
 	}
 	// A caller in another dialect has no such field to lower, so the service caps that one instead.
 	if p.MaxConcurrency > 0 && int(spec.Concurrency) > p.MaxConcurrency && entry.Dialect == nil {
-		return nil, source.Invalid("concurrency", "%d is over the service's --max-concurrency; give at most %d", spec.Concurrency, p.MaxConcurrency)
+		return source.Invalid("concurrency", "%d is over the service's --max-concurrency; give at most %d", spec.Concurrency, p.MaxConcurrency)
 	}
-	return p.Destinations.New(spec, entry.Dialect)
+	return nil
 }
 
 // Excludes reports whether a topic is outside the allowed ones.

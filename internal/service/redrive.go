@@ -13,6 +13,7 @@ import (
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/dead"
+	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
@@ -121,24 +122,26 @@ func (r *runner) newRedriver(job store.Redrive) (*pushka.Consumer, error) {
 	earlier := slices.DeleteFunc(redrivesOf(r.stored().Redrives, job.UpTo), func(other store.Redrive) bool { return other.ID == job.ID })
 	cfg := r.config(pushka.Prepared, []subscription.Topic{{Name: r.spec.DeadLetter.Topic, Partitions: slices.Sorted(maps.Keys(job.UpTo.Ends))}})
 	cfg.Group, cfg.DeadLetter.Redrive = kafka.OwnTopicPrefix+"redrive."+job.ID, true
+	if r.spec.Reply != nil {
+		cfg.Reply.TransactionalID = cfg.Group
+	}
 	// No more than a second's worth waits for its turn, so that a drain is quick.
-	cfg.Concurrency = int(min(float64(cfg.Concurrency), max(job.Rate, 1)))
+	perSecond := int(min(max(job.Rate, 1), defaults.MaxConcurrency))
+	cfg.Batch.MaxRecords = min(cfg.Batch.MaxRecords, perSecond)
+	cfg.Concurrency = min(cfg.Concurrency, perSecond/max(cfg.Batch.MaxRecords, 1))
 	cfg.OnAssigned = func(places []pushka.Place) {
 		for i := range places {
 			places[i].Offset = max(places[i].Offset, earlier.allUpTo().Ends[places[i].Partition])
 		}
 	}
 	pace := rate.NewLimiter(rate.Limit(job.Rate), 1+int(min(job.Rate/100, 1000)))
-	return pushka.New(cfg, func(ctx context.Context, stored *pushka.Record) error {
+	return r.receiver.After(func(ctx context.Context, stored *pushka.Record) (*pushka.Record, error) {
 		letter, ok := r.open(stored)
 		if !ok || !covers(job, stored, letter) || earlier.cover(stored, letter) {
-			return nil
+			return nil, pushka.ErrExcluded
 		}
-		if err := pace.Wait(ctx); err != nil {
-			return pushka.Unavailable(err)
-		}
-		return r.receiver.Handle(ctx, letter.Original)
-	})
+		return letter.Original, pushka.Unavailable(pace.Wait(ctx))
+	}).Consumer(cfg)
 }
 
 // awaitRedrive returns nil once the job is committed, or its letters are gone with their topic.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/deliver"
+	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/webhook"
@@ -30,7 +32,7 @@ type runner struct {
 	held *gate // shut during a seek
 	// These are nil if the stored subscription cannot run.
 	broker   *broker
-	receiver Receiver
+	receiver deliver.Receiver
 
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -60,7 +62,7 @@ func (s *Service) newRunner(home store.Store, entry store.Entry) (r *runner, err
 	if _, static := r.spec.Config(r.broker.Broker, nil).Kafka["group.instance.id"]; static && s.cfg.Cluster != nil {
 		return r, source.Invalid("kafka.group.instance.id", "would be the same on every node of the cluster; remove it")
 	}
-	if r.receiver, err = s.cfg.Connect(r.stored()); err != nil {
+	if r.receiver, err = s.cfg.Connect(r.stored(), r.broker.Broker); err != nil {
 		return r, err
 	}
 	r.consumer, err = r.newConsumer()
@@ -77,13 +79,16 @@ func (s *Service) loadRunner(home store.Store, entry store.Entry) *runner {
 }
 
 func (r *runner) newConsumer() (*pushka.Consumer, error) {
-	return pushka.New(r.config(pushka.Prepared, r.spec.Topics), r.receiver.Handle)
+	return r.receiver.Consumer(r.config(pushka.Prepared, r.spec.Topics))
 }
 
 func (r *runner) config(start pushka.Position, topics []subscription.Topic) pushka.Config {
 	spec := r.spec
 	spec.Start, spec.Topics = start, topics
 	cfg := spec.Config(r.broker.Broker, r.logger)
+	if spec.Reply != nil {
+		cfg.Reply.TransactionalID = kafka.OwnTopicPrefix + r.name + "." + r.service.cfg.Node
+	}
 	cfg.Budget = r.service.budget
 	cfg.Concurrency = min(cfg.Concurrency, cmp.Or(r.service.cfg.MaxConcurrency, cfg.Concurrency))
 	cfg.Exclude = func(topic string) bool {

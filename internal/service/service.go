@@ -13,6 +13,7 @@ import (
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/cluster"
+	"github.com/pushka/pushka/internal/deliver"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
@@ -34,7 +35,7 @@ type Config struct {
 
 	// Connect returns the receiver of a resolved subscription, or why it may not
 	// run. It does no I/O.
-	Connect func(store.Entry) (Receiver, error)
+	Connect func(store.Entry, subscription.Broker) (deliver.Receiver, error)
 	// Excludes keeps topics out of patterns. It may be nil.
 	Excludes func(topic string) bool
 
@@ -42,12 +43,6 @@ type Config struct {
 	MaxConcurrency   int // caps each subscription's; 0 is no cap
 	MaxBufferedBytes int // of all subscriptions together
 	Logger           *slog.Logger
-}
-
-// Receiver is where a subscription's records go.
-type Receiver interface {
-	Handle(context.Context, *pushka.Record) error
-	Close()
 }
 
 // Service runs subscriptions. Changes to one are made in turn; different ones do
