@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pushka/pushka/internal/deliver"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/testkit"
-	"github.com/pushka/pushka/internal/webhook"
 )
 
 func TestEveryOperationTakesAndAnswersWhatTheDocumentSays(t *testing.T) {
@@ -34,7 +34,9 @@ func TestEveryOperationTakesAndAnswersWhatTheDocumentSays(t *testing.T) {
 	files, logger := store.Files{Folder: folder}, slog.New(slog.DiscardHandler)
 	svc, err := service.Start(service.Config{
 		Brokers: []subscription.Broker{{Name: "default", Addresses: k.Addresses}}, Stores: []store.Store{files},
-		Connect:          func(e store.Entry) (service.Receiver, error) { return webhook.New(e.Spec, nil) },
+		Connect: func(e store.Entry, _ subscription.Broker) (deliver.Receiver, error) {
+			return deliver.New(deliver.Plan{Spec: e.Spec})
+		},
 		MaxBufferedBytes: 1 << 20, Logger: logger,
 	})
 	require.NoError(t, err)

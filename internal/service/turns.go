@@ -81,3 +81,16 @@ func (s *Service) freshRunner(ctx context.Context, name string) (*runner, error)
 	}
 	return s.runner(name)
 }
+
+// names counts the subscriptions, and those that may be being created.
+func (s *Service) names() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	count := len(s.running)
+	for name := range s.editing {
+		if s.running[name] == nil {
+			count++
+		}
+	}
+	return count
+}

@@ -35,15 +35,25 @@ func (w *world) checkCommit(p *partition) {
 // checkStart is promises 2 and 5, and the limits.
 func (w *world) checkStart(it *item) {
 	r := it.Value
-	check(r.previous == nil || r.previous.finished, "promise 2: offset %d is sent before the one before it is finished", r.offset)
-	inPartition := 0
+	together := func(other *item) bool { return w.batches[it] != nil && w.batches[other] == w.batches[it] }
+	precedes := slices.ContainsFunc(w.running, func(other *item) bool { return together(other) && other.Value == r.previous })
+	check(r.previous == nil || r.previous.finished || precedes, "promise 2: offset %d is sent before the one before it is finished", r.offset)
+	inPartition, calls := 0, map[any]bool{}
 	for _, other := range w.running {
+		if together(other) {
+			continue
+		}
 		check(!w.ordered(other.Value, r), "promise 2: offsets %d and %d of one key are in flight together", other.Rank(), r.offset)
 		if other.Value.partition == r.partition && !other.Abandoned() {
 			inPartition++
 		}
+		if batch := w.batches[other]; batch != nil {
+			calls[batch] = true
+		} else {
+			calls[other] = true
+		}
 	}
-	check(len(w.running) < w.config.Concurrency, "the concurrency is exceeded")
+	check(len(calls) < w.config.Concurrency, "the concurrency is exceeded")
 	check(w.perPartition == 0 || inPartition < w.perPartition, "a partition's concurrency is exceeded")
 	check(w.now >= w.heldUntil, "promise 5: offset %d is sent during a Retry-After", r.offset)
 	check(w.streak < 10 || w.now-w.lastStart >= 100*time.Millisecond, "promise 5: probes come faster than 10 a second")

@@ -61,6 +61,7 @@ type world struct {
 	perPartition   int
 	memory         int // records of a partition
 	room           int
+	batchSize      int // 0 is no batches
 
 	faulty    bool
 	outage    bool
@@ -70,6 +71,7 @@ type world struct {
 	flow       *flow.Flow[*record]
 	running    []*item
 	burying    map[*item]bool
+	batches    map[*item]*flow.Batch[*record] // of the running items
 	lastStart  flow.Time
 	heldUntil  flow.Time
 	streak     int
@@ -87,6 +89,9 @@ func newWorld(seed uint64, logf func(string, ...any)) *world {
 		order: ackmap.Order(pick(0, 0, 0, 0, 1, 2)), keys: pick(1, 3, 10, 40), lanes: pick(2, 7, 1000),
 		maxUncommitted: pick(1, 2, 5, 1000), perPartition: pick(0, 0, 1, 3), memory: pick(8, 20, 1000),
 		room: pick(0, 72, 90, 150, ackmap.MaxRoom, ackmap.MaxRoom),
+	}
+	if w.perPartition == 0 {
+		w.batchSize = pick(0, 0, 2, 6)
 	}
 	for range dice.IntN(3) {
 		w.stuckKeys[dice.IntN(w.keys)] = true
@@ -228,22 +233,63 @@ func (w *world) park(p *partition) {
 }
 
 func (w *world) take() bool {
-	it := w.flow.Take(w.now)
-	if it == nil {
-		return false
+	var items []*item
+	var batch *flow.Batch[*record]
+	if w.batchSize == 0 {
+		if it := w.flow.Take(w.now); it != nil {
+			items = append(items, it)
+		}
+	} else if batch = w.flow.TakeBatch(w.now); batch != nil {
+		if !batch.Alone {
+			batch.Fill(w.now, func(*record) bool { return len(batch.Items) < w.batchSize })
+		}
+		items = batch.Items
 	}
-	w.log("send %d", it.Rank())
-	w.checkStart(it)
-	w.running, w.lastStart = append(w.running, it), w.now
-	w.burying[it] = it.Trouble != nil && it.Trouble.Doomed
-	it.Value.partition.exposed[it.Value] = true
-	return true
+	for _, it := range items {
+		w.log("send %d, one of %d", it.Rank(), len(items))
+		w.batches[it] = batch
+		w.checkStart(it)
+		w.running, w.burying[it] = append(w.running, it), it.Doomed()
+		it.Value.partition.exposed[it.Value] = true
+	}
+	if len(items) > 0 {
+		w.lastStart = w.now
+	}
+	return len(items) > 0
+}
+
+// answer ends an item's call, which in a batch is the call of all its items.
+func (w *world) answer(it *item) {
+	batch := w.batches[it]
+	if batch == nil {
+		w.answerOne(it)
+		return
+	}
+	for _, it := range batch.Items {
+		switch {
+		case !batch.Has(it):
+		case !w.burying[it] && w.chance(0.05):
+			w.log("release %d", it.Rank())
+			batch.Release(it)
+		default:
+			w.answerOne(it)
+		}
+	}
+	w.running = slices.DeleteFunc(w.running, func(other *item) bool {
+		if !other.Running() && !other.Abandoned() {
+			delete(other.Value.partition.exposed, other.Value)
+		}
+		return !other.Running()
+	})
+	if !slices.ContainsFunc(batch.Items, batch.Has) {
+		batch.End(true)
+	}
 }
 
 var errRefused = errors.New("refused")
 
-// answer ends a handler's call or a dead letter's write.
-func (w *world) answer(it *item) {
+// answerOne ends a handler's call or a dead letter's write.
+func (w *world) answerOne(it *item) {
 	r, p := it.Value, it.Value.partition
 	failure, failed := w.verdict(r)
 	w.log("answer %d: failed %v %v, burying %v, abandoned %v", r.offset, failed, failure, w.burying[it], it.Abandoned())
@@ -263,6 +309,9 @@ func (w *world) answer(it *item) {
 		w.finish(r)
 		w.streak = 0
 	default:
+		if batch := w.batches[it]; batch != nil {
+			batch.ReleaseFollowers(it)
+		}
 		if w.fail(it, failure) {
 			w.burying[it] = true
 			return
@@ -345,6 +394,7 @@ func (w *world) crash() {
 
 func (w *world) restart() {
 	w.flow, w.running, w.burying, w.heldUntil, w.streak = flow.New[*record](w.config), nil, map[*item]bool{}, 0, 0
+	w.batches = map[*item]*flow.Batch[*record]{}
 	for _, p := range w.partitions {
 		p.stream = w.flow.NewStream()
 		w.assign(p)
