@@ -45,7 +45,9 @@ func newSchemas() huma.Registry {
 	alias[subscription.Encoding, encodingSchema](schemas)
 	alias[service.State, stateSchema](schemas)
 
-	requireOnly[named](schemas, "topics", "url").Properties["method"] = enum(subscription.Methods...)
+	fields := requireOnly[named](schemas, "topics", "url").Properties
+	fields["method"] = enum(subscription.Methods...)
+	fields["decode"], fields["format"] = enum(subscription.SchemaRegistry, subscription.Databus), enum(subscription.CloudEvents)
 	requireOnly[subscription.Retry](schemas)
 	requireOnly[service.RedriveRequest](schemas)
 	return schemas

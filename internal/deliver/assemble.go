@@ -26,7 +26,7 @@ func New(p Plan) (Receiver, error) {
 	if p.Trace != nil {
 		receiver = receiver.around(p.Trace)
 	}
-	return receiver, nil
+	return receiver.shaped(p.Spec, p.Broker)
 }
 
 func over(endpoint *webhook.Endpoint, spec subscription.Spec) Receiver {

@@ -34,6 +34,10 @@ type Spec struct {
 	Batch       *Batch          `json:"batch,omitzero"`
 	Reply       *Reply          `json:"reply,omitzero"`
 
+	Decode Decoding `json:"decode,omitzero"`
+	Filter string   `json:"filter,omitzero"`
+	Format Format   `json:"format,omitzero"`
+
 	Retry            Retry           `json:"retry"`
 	DeadLetter       DeadLetter      `json:"deadLetter"`
 	Commit           Commit          `json:"commit"`
@@ -112,7 +116,7 @@ func (s Spec) Resolve(name string, broker Broker) (Spec, error) {
 	s.Batch = s.Batch.resolved()
 	s.DrainTimeout = cmp.Or(s.DrainTimeout, Duration(defaults.DrainTimeout))
 	s.MaxBufferedBytes = cmp.Or(s.MaxBufferedBytes, defaults.MaxBufferedBytes)
-	return s, cmp.Or(s.check(), s.checkBatchAndReply())
+	return s, cmp.Or(s.check(), s.checkBatchAndReply(), s.checkDecode(broker), s.checkFilter(), s.checkFormat())
 }
 
 // HasBody reports whether the value goes in the body, not in the query.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/cloudevents"
 	"github.com/pushka/pushka/internal/percent"
 	"github.com/pushka/pushka/internal/subscription"
 )
@@ -21,6 +22,7 @@ const maxRetryAfter = 10 * time.Minute
 type native struct {
 	retry       subscription.Retry
 	hasBody     bool
+	cloudEvents bool
 	contentType string // the subscription's
 	userAgent   []byte // a header line, unless the subscription has its own
 	traceNames  []string
@@ -29,7 +31,7 @@ type native struct {
 }
 
 func newNative(spec subscription.Spec) *native {
-	n := &native{retry: spec.Retry, hasBody: spec.HasBody()}
+	n := &native{retry: spec.Retry, hasBody: spec.HasBody(), cloudEvents: spec.Format == subscription.CloudEvents}
 	n.contentType, _ = HeaderOf(spec, "Content-Type")
 	n.userAgent = userAgent(spec)
 	for _, name := range []string{"traceparent", "tracestate", "baggage"} {
@@ -60,8 +62,11 @@ func (n *native) Describe(head []byte, r *pushka.Record) (_, body []byte) {
 	}
 	head = AppendTombstone(head, r)
 
-	contentType := n.contentType
-	for _, h := range r.Headers {
+	contentType, headers := n.contentType, r.Headers
+	if n.cloudEvents {
+		head, headers = cloudevents.AppendAttributes(head, headers)
+	}
+	for _, h := range headers {
 		head = percent.AppendName(append(head, "Pushka-Header-"...), h.Key)
 		head = AppendEscaped(head, "", h.Value)
 		for _, name := range n.traceNames {
@@ -73,8 +78,8 @@ func (n *native) Describe(head []byte, r *pushka.Record) (_, body []byte) {
 			contentType = cmp.Or(n.validContentType(h.Value), contentType)
 		}
 	}
-	if slices.ContainsFunc(r.Headers, needsListing) {
-		head = appendListing(head, r.Headers)
+	if slices.ContainsFunc(headers, needsListing) {
+		head = appendListing(head, headers)
 	}
 	if n.hasBody {
 		head = AppendHeader(head, "Content-Type", cmp.Or(contentType, "application/octet-stream"))

@@ -85,7 +85,7 @@ func table(s *Settings) map[string]row {
 	} {
 		rows[name] = row{scope: tuning}
 	}
-	// These are for Confluent's deserializers.
+	// These are for a subscription's decode, as they are for Confluent's deserializers.
 	for _, name := range []string{"schema.registry.url", "basic.auth.credentials.source", "basic.auth.user.info"} {
 		rows[name] = row{scope: connection}
 	}

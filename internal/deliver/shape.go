@@ -1,0 +1,39 @@
+package deliver
+
+import (
+	"github.com/pushka/pushka/internal/cloudevents"
+	"github.com/pushka/pushka/internal/decode"
+	"github.com/pushka/pushka/internal/filter"
+	"github.com/pushka/pushka/internal/subscription"
+)
+
+// shaped returns the receiver behind a subscription's stages. A record meets them
+// in the reverse of their order here: decode, filter, format.
+func (r Receiver) shaped(spec subscription.Spec, broker subscription.Broker) (Receiver, error) {
+	if spec.Format == subscription.CloudEvents {
+		r = r.After(cloudevents.Complete)
+	}
+	if spec.Filter != "" {
+		chosen, err := filter.Compile(spec.Filter)
+		if err != nil {
+			return r, err
+		}
+		r = r.After(chosen.Apply)
+	}
+	switch spec.Decode {
+	case subscription.Databus:
+		r = r.After(decode.Databus)
+	case subscription.SchemaRegistry:
+		registry, err := decode.NewRegistry(broker.Properties)
+		if err != nil {
+			return r, err
+		}
+		closeTransport := r.Close
+		r = r.After(registry.Decode)
+		r.Close = func() {
+			registry.Close()
+			closeTransport()
+		}
+	}
+	return r, nil
+}
