@@ -128,7 +128,7 @@ func TestTheLibraryLinksNoneOfTheServicesDependencies(t *testing.T) {
 	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
 	require.NoError(t, err)
 	require.Contains(t, string(linked), "franz-go/pkg/kgo")
-	for _, dependency := range []string{"fasthttp", "cobra", "yaml", "flock", "json-experiment", "kfake", "aws-sdk", "prometheus", "opentelemetry", "huma", "internal/service"} {
+	for _, dependency := range []string{"fasthttp", "cobra", "yaml", "flock", "json-experiment", "kfake", "aws-sdk", "prometheus", "opentelemetry", "grpc", "cel-go", "prometheus", "opentelemetry", "huma", "internal/service"} {
 		assert.NotContains(t, string(linked), dependency)
 	}
 }

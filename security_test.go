@@ -384,6 +384,38 @@ func TestPlainLogin(t *testing.T) {
 	requireStartFails(t, cfg, "login: ")
 }
 
+func TestAPasswordFileIsReadAtEachLogin(t *testing.T) {
+	t.Parallel()
+	k := newSecuredFake(t, saslTLS, func(*tls.Config, tls.Certificate) {})
+	file := filepath.Join(t.TempDir(), "password")
+	cfg := k.config(k.trust("SASL_SSL"), map[string]string{"sasl.mechanism": "PLAIN", "sasl.username": "root", "sasl.password.location": file})
+	require.NoError(t, os.WriteFile(file, []byte("expired"), 0o600))
+	c, err := pushka.New(cfg, ignore)
+	require.NoError(t, err)
+	ping := pushka.Seek{To: pushka.Latest, DryRun: true}
+	_, err = c.Seek(t.Context(), ping)
+	require.ErrorContains(t, err, "login: ")
+	require.NoError(t, os.WriteFile(file, []byte(secretWord+"\r\n"), 0o600))
+	_, err = c.Seek(t.Context(), ping)
+	require.NoError(t, err)
+}
+
+func TestARecordWaitsWhileItsDeadLetterTopicIsDenied(t *testing.T) {
+	t.Parallel()
+	k := newSecuredKafka(t, saslTLS)
+	user, cfg := k.scramUser(kadm.ScramSha256)
+	cfg.Start, cfg.DeadLetter.Topic = pushka.Prepared, testkit.Unique("dead")
+	k.allow(user, kadm.OpRead, kadm.NewACLs().Topics(cfg.Topics...).Groups(cfg.Group))
+	c, err := pushka.New(cfg, func(context.Context, *pushka.Record) error { return pushka.Permanent(errRefused) })
+	require.NoError(t, err)
+	require.NoError(t, c.Start(t.Context()))
+	t.Cleanup(func() { _ = c.Wait(context.Background()) })
+	running{Consumer: c}.awaitProblem(t, `dead-letter topic "`+cfg.DeadLetter.Topic+`": topic "`+cfg.DeadLetter.Topic+`": ACL: `)
+	assert.Zero(t, c.Status().DeadLettered)
+	k.allow(user, kadm.OpAll, kadm.NewACLs().Topics(cfg.DeadLetter.Topic))
+	running{Consumer: c}.await(t, "the dead letter", func(s pushka.Status) bool { return s.DeadLettered > 0 && s.Lag == 0 })
+}
+
 // The rights are granted one by one: each is needed, and together they suffice.
 func TestTheACLsThatTheDocsList(t *testing.T) {
 	t.Parallel()

@@ -66,6 +66,25 @@ func TestAStuckKeyStallsOnlyItself(t *testing.T) {
 	}
 }
 
+func TestAParkedBacklogThatIsTrimmedIsCountedAndPassed(t *testing.T) {
+	t.Parallel()
+	f, healed := newFixture(t, 1), newGate(t)
+	f.Fill(f.topic, 0, 10_000, 2)
+	f.cfg.MaxBufferedBytes = 256 << 10
+	c := f.start(func(_ context.Context, r *pushka.Record) error {
+		if r.Offset == 0 {
+			return healed.refuse()
+		}
+		return nil
+	})
+	f.audit.Await(t, 5000)
+	_, err := f.Admin.DeleteRecords(t.Context(), kadm.OffsetsList{{Topic: f.topic, At: 6000}}.Offsets())
+	require.NoError(t, err)
+	healed.open()
+	f.finish(5000 + 1 + 2000) // the stuck record itself was in memory
+	assert.EqualValues(t, 6000-2, c.Status().Expired)
+}
+
 func TestHungKeysAreParkedAndRetriesLeaveSlotsFree(t *testing.T) {
 	t.Parallel()
 	f, hung := newFixture(t, 1), newGate(t)
@@ -128,6 +147,10 @@ func TestMoreStuckRecordsThanACommitHolds(t *testing.T) {
 	t.Run("at Kafka's limit", func(t *testing.T) {
 		t.Parallel()
 		run(t, newFixture(t, 1))
+	})
+	t.Run("at a real broker's smaller limit", func(t *testing.T) {
+		t.Parallel()
+		run(t, fixtureOn(t, testkit.NewCluster(t, "offset.metadata.max.bytes=200").Kafka, 1))
 	})
 	t.Run("at a smaller limit", func(t *testing.T) {
 		t.Parallel()

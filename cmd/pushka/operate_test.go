@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"net/url"
 	"sync/atomic"
 	"testing"
@@ -84,6 +85,23 @@ func TestAnOutageCostsNoDeadLetter(t *testing.T) {
 			s.finish(500, 0)
 		})
 	}
+}
+
+func TestRefusedConnectionsCostNoDeadLetter(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1, nil)
+	address := testkit.ClosedPort(t)
+	s.receiver.URL = "http://" + address
+	s.Fill(s.topic, 0, 500, 50)
+	p := s.serve()
+	p.expect(201, "PUT", s.path, s.spec(`, "retry": {"attempts": 1}`))
+	status := p.awaitStatus(s.name, "probes", func(s service.Status) bool { return s.Probing })
+	assert.Contains(t, status.Stuck[0].LastError, "connection refused")
+	listener, err := net.Listen("tcp", address)
+	require.NoError(t, err)
+	go func() { _ = s.receiver.Config.Serve(listener) }()
+	defer listener.Close()
+	s.finish(500, 0)
 }
 
 func (s *site) deadLetters(p *process, query string) service.DeadLetters {

@@ -15,13 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/net/http/httpguts"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pushka/pushka/internal/client"
 	"github.com/pushka/pushka/internal/subscription"
+	"github.com/pushka/pushka/internal/usertext"
 )
 
 // remote is what the commands that call a service share.
@@ -113,19 +110,14 @@ func (r *remote) connect() error {
 
 // token is empty if none is given.
 func (r *remote) token() (string, error) {
-	text := []byte(r.getenv("PUSHKA_TOKEN"))
-	if r.tokenFile != "" {
-		data, err := os.ReadFile(r.tokenFile)
-		if err != nil {
-			return "", fmt.Errorf("--token-file: %w", err)
-		}
-		text, _, _ = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	if r.tokenFile == "" {
+		return checkToken(r.getenv("PUSHKA_TOKEN"))
 	}
-	token := strings.TrimSpace(string(text))
-	if !httpguts.ValidHeaderFieldValue(token) {
-		return "", errors.New("the token of --token-file or PUSHKA_TOKEN must be one line of text")
+	data, err := os.ReadFile(r.tokenFile)
+	if err != nil {
+		return "", fmt.Errorf("--token-file: %w", err)
 	}
-	return token, nil
+	return checkToken(string(usertext.UTF8(data)))
 }
 
 // withRemedy names the flag that mends an error, if there is one.

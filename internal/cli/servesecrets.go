@@ -7,9 +7,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/pushka/pushka/internal/usertext"
 )
 
 // serveSecrets are the API's token and certificate. Either may be absent.
@@ -43,7 +41,7 @@ func (f *serveFlags) readSecrets(p Process) (s serveSecrets, err error) {
 }
 
 func (f *serveFlags) parseToken(contents [][]byte) (string, error) {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), contents[0])
+	text := usertext.UTF8(contents[0])
 	if strings.TrimSpace(string(text)) == "" {
 		return "", fmt.Errorf("%s is empty; put a long random token in it", f.tokenFile)
 	}

@@ -14,20 +14,16 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/pushka/pushka/internal/usertext"
 	"github.com/pushka/pushka/source"
 )
 
 // Decode refuses unknown and repeated fields, unless opts say otherwise. Its
 // error is a *source.FieldError that quotes no value.
 func Decode(data []byte, target any, opts ...json.Options) error {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err == nil {
-		err = json.Unmarshal(text, target, json.RejectUnknownMembers(true), json.JoinOptions(opts...))
-	}
+	text := usertext.UTF8(data)
+	err := json.Unmarshal(text, target, json.RejectUnknownMembers(true), json.JoinOptions(opts...))
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return syntaxError(syntax, text)
 	}

@@ -23,8 +23,9 @@ type Cluster struct {
 	nodes     []*exec.Cmd
 }
 
-// NewCluster starts brokers numbered from 0. Outside scripts/kafka.sh it skips the test.
-func NewCluster(t testing.TB) *Cluster {
+// NewCluster starts brokers numbered from 0, with any further settings as
+// name=value. Outside scripts/kafka.sh it skips the test.
+func NewCluster(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
 	requireRealKafka(t)
 	c := &Cluster{t: t, classpath: os.Getenv("PUSHKA_TEST_CLASSPATH")}
@@ -37,7 +38,7 @@ func NewCluster(t testing.TB) *Cluster {
 	for node := range clusterNodes {
 		dir := t.TempDir()
 		config := filepath.Join(dir, "server.properties")
-		require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, nodeConfig, node, addresses[node], controllers[node], strings.Join(voters, ","), dir), 0o600))
+		require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, nodeConfig, node, addresses[node], controllers[node], strings.Join(voters, ","), dir, strings.Join(settings, "\n")), 0o600))
 		output, err := c.java("kafka.tools.StorageTool", "format", "-t", "pushka-test-cluster-03", "-c", config).CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		c.configs = append(c.configs, config)
@@ -67,6 +68,7 @@ group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
 broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=4000
+%s
 `
 
 func (c *Cluster) java(args ...string) *exec.Cmd {

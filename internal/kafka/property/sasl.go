@@ -3,12 +3,14 @@ package property
 import (
 	"cmp"
 	"context"
+	"os"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/pushka/pushka/internal/usertext"
 	"github.com/pushka/pushka/source"
 )
 
@@ -23,6 +25,7 @@ type saslSettings struct {
 	mechanism          string
 	jaas               jaasOptions
 	username, password string
+	passwordFile       string
 	oauth              tokenEndpoint
 }
 
@@ -52,17 +55,40 @@ func (s *saslSettings) passwordLogin(mechanism string) (sasl.Mechanism, error) {
 		return nil, source.Invalid(Field("sasl.jaas.config"), "cannot go with sasl.username or sasl.password")
 	}
 	user, password := cmp.Or(s.username, s.jaas["username"]), cmp.Or(s.password, s.jaas["password"])
-	if user == "" || password == "" {
-		return nil, source.Invalid(Field("sasl.jaas.config"), "%s needs a username and a password, here or in sasl.username and sasl.password", mechanism)
+	if user == "" || (password == "") == (s.passwordFile == "") {
+		return nil, source.Invalid(Field("sasl.jaas.config"),
+			"%s needs a username and one password: here, or in sasl.username and sasl.password or sasl.password.location", mechanism)
 	}
-	auth := scram.Auth{User: user, Pass: password, IsToken: strings.EqualFold(s.jaas["tokenauth"], "true")}
+	if _, err := s.currentPassword(password); err != nil {
+		return nil, err
+	}
+	scramAuth := func(context.Context) (scram.Auth, error) {
+		pass, err := s.currentPassword(password)
+		return scram.Auth{User: user, Pass: pass, IsToken: strings.EqualFold(s.jaas["tokenauth"], "true")}, err
+	}
 	switch mechanism {
 	case "SCRAM-SHA-256":
-		return auth.AsSha256Mechanism(), nil
+		return scram.Sha256(scramAuth), nil
 	case "SCRAM-SHA-512":
-		return auth.AsSha512Mechanism(), nil
+		return scram.Sha512(scramAuth), nil
 	}
-	return plain.Auth{User: user, Pass: password}.AsMechanism(), nil
+	return plain.Plain(func(ctx context.Context) (plain.Auth, error) {
+		auth, err := scramAuth(ctx)
+		return plain.Auth{User: auth.User, Pass: auth.Pass}, err
+	}), nil
+}
+
+// currentPassword reads the file, if there is one, at each login, so that it can be rotated.
+func (s *saslSettings) currentPassword(fixed string) (string, error) {
+	if s.passwordFile == "" {
+		return fixed, nil
+	}
+	data, err := os.ReadFile(s.passwordFile)
+	if err != nil {
+		return "", source.Invalid(Field("sasl.password.location"), "%v", err)
+	}
+	password := strings.TrimSpace(string(usertext.UTF8(data)))
+	return password, source.Require(password != "", Field("sasl.password.location"), "%s is empty; put the password in it", s.passwordFile)
 }
 
 // CredentialsError is a login that failed before the broker had its say, for

@@ -132,6 +132,8 @@ func saslRows(s *saslSettings) map[string]row {
 		"sasl.username":   {connection, text(&s.username)},
 		"sasl.password":   {connection, text(&s.password)},
 
+		"sasl.password.location": {connection, text(&s.passwordFile)}, // Pushka's own
+
 		"sasl.oauthbearer.token.endpoint.url":               {connection, text(&s.oauth.url)},
 		"sasl.oauthbearer.client.credentials.client.id":     {connection, text(&s.oauth.clientID)},
 		"sasl.oauthbearer.client.credentials.client.secret": {connection, text(&s.oauth.secret)},

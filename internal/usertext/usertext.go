@@ -1,0 +1,14 @@
+// Package usertext reads text as editors save it.
+package usertext
+
+import (
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// UTF8 heeds and drops a byte-order mark. Text without one is left as it is.
+func UTF8(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data) // these decoders replace, and never fail
+	return text
+}
