@@ -52,7 +52,8 @@ func (s Spec) check() error {
 	case s.DeadLetter.Discard && s.DeadLetter.Topic != "":
 		return source.Invalid("deadLetter", "has both a topic and discard; keep one")
 	}
-	return cmp.Or(CheckURL("url", s.URL), CheckHeaders("headers", s.Headers), s.Retry.check(), s.checkReserved())
+	return cmp.Or(CheckURL("url", s.URL), CheckHeaders("headers", s.Headers), s.Retry.check(), s.checkReserved(),
+		s.checkSigning(), s.checkOAuth2(), s.checkTLS())
 }
 
 func (s Spec) checkReserved() error {
@@ -100,6 +101,16 @@ func CheckHeaders(field string, headers map[string]string) error {
 			return source.Invalid(field+"."+name, "is for Pushka to set; remove it")
 		case value == hidden:
 			return redactedError(field + "." + name)
+		}
+	}
+	return nil
+}
+
+// refuseHeaders refuses the headers, in canonical form, that a field sets.
+func (s Spec) refuseHeaders(field string, names ...string) error {
+	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
+		if slices.Contains(names, http.CanonicalHeaderKey(name)) {
+			return source.Invalid("headers."+name, "cannot go with %s, which sets it; keep one", field)
 		}
 	}
 	return nil

@@ -14,6 +14,7 @@ const hidden = "***"
 // Redacted is the subscription as replies and logs may show it.
 func (s Spec) Redacted() Spec {
 	s.URL, s.Headers = RedactURL(s.URL), RedactHeaders(s.Headers)
+	s.Signing, s.OAuth2, s.TLS = s.Signing.redacted(), s.OAuth2.redacted(), s.TLS.redacted()
 	return s
 }
 
@@ -63,7 +64,21 @@ func (s Spec) WithSecretsOf(stored Spec) Spec {
 			s.Headers[name] = secret
 		}
 	}
+	if s.URL == stored.URL {
+		s.Signing, s.OAuth2 = s.Signing.withSecretsOf(stored.Signing), s.OAuth2.withSecretsOf(stored.OAuth2)
+		if s.OAuth2 == nil || s.tokenURL() == stored.tokenURL() { // the issuer sees the certificate too
+			s.TLS = s.TLS.withSecretsOf(stored.TLS)
+		}
+	}
 	return s
+}
+
+// unhide returns what was sent, unless that stands for a stored secret.
+func unhide(sent, stored string) string {
+	if sent == hidden && stored != "" {
+		return stored
+	}
+	return sent
 }
 
 func redactedError(field string) error {

@@ -24,6 +24,9 @@ type Spec struct {
 	Headers    map[string]string `json:"headers,omitempty"`
 	QueryParam string            `json:"queryParam,omitzero"`
 	Timeout    Duration          `json:"timeout,omitzero"`
+	Signing    *Signing          `json:"signing,omitzero"`
+	OAuth2     *OAuth2           `json:"oauth2,omitzero"`
+	TLS        *TLS              `json:"tls,omitzero"`
 
 	Broker      string          `json:"broker,omitzero"`
 	Group       string          `json:"group,omitzero"`

@@ -29,6 +29,7 @@ type dialer struct {
 	proxy  *url.URL // nil for none
 	tcp    net.Dialer
 	tls    *tls.Config
+	own    *tls.Config // the subscription's roots and certificate, which are not for a proxy
 }
 
 func newDialer(address string) (*dialer, error) {
@@ -90,6 +91,9 @@ func (d *dialer) secure(ctx context.Context, c net.Conn, u *url.URL) (net.Conn, 
 	}
 	config := d.tls.Clone()
 	config.ServerName = u.Hostname()
+	if u == d.target {
+		config.RootCAs, config.GetClientCertificate = cmp.Or(d.own.RootCAs, config.RootCAs), d.own.GetClientCertificate
+	}
 	secured := tls.Client(c, config)
 	return secured, secured.HandshakeContext(ctx)
 }

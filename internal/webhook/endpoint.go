@@ -63,6 +63,7 @@ type Endpoint struct {
 	encoding subscription.Encoding // of batches
 	dialer   *dialer
 	pool     pool
+	tokens   *Tokens // nil without oauth2
 }
 
 // New returns the endpoint of a resolved subscription, which must be closed. A
@@ -75,11 +76,21 @@ func New(spec subscription.Spec, dialect Dialect) (*Endpoint, error) {
 	if dialect == nil {
 		dialect = newNative(spec)
 	}
-	return &Endpoint{
+	e := &Endpoint{
 		encoding: cmp.Or(spec.Batch, new(subscription.Batch)).Encoding,
 		dialect:  dialect, template: newTemplate(spec, d), timeout: time.Duration(spec.Timeout),
 		dialer: d, pool: pool{maxAge: maxConnectionAge},
-	}, nil
+	}
+	if d.own, err = spec.TLS.Config(); err != nil {
+		return nil, err
+	}
+	if e.template.signer, err = newSigner(spec.Signing); err != nil {
+		return nil, err
+	}
+	if e.tokens, err = NewTokens(spec); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
 // Handle is a pushka.Handler.
@@ -93,10 +104,18 @@ type request struct {
 	batch  []*pushka.Record
 	body   []byte
 	// maxReply is how much of a successful reply's body is wanted. With 0, its status is all.
-	maxReply int
+	maxReply      int
+	authorization string // from oauth2
 }
 
 func (e *Endpoint) call(ctx context.Context, req request) answer {
+	if e.tokens != nil {
+		return e.callWithToken(ctx, req)
+	}
+	return e.connectAndSend(ctx, req)
+}
+
+func (e *Endpoint) connectAndSend(ctx context.Context, req request) answer {
 	now := time.Now()
 	deadline := now.Add(e.timeout)
 	if c := e.pool.take(now); c != nil {
@@ -128,7 +147,7 @@ func (e *Endpoint) send(ctx context.Context, c *conn, req request, deadline time
 
 func (e *Endpoint) judge(a answer) error {
 	switch {
-	case errors.Is(a.err, errReplyTooLarge):
+	case errors.Is(a.err, errReplyTooLarge), errors.Is(a.err, errNoToken):
 		return a.err
 	case a.status >= 200 && a.status < 300:
 		return nil

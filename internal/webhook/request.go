@@ -20,10 +20,11 @@ import (
 type template struct {
 	method       string
 	hasBody      bool
-	closes       bool   // the subscription's headers ask the server to close
-	line         []byte // the request line, up to where a value in the query goes
-	batchHeaders []byte // what a dialect would add for a record
-	headers      []byte // the rest of that line, and the subscription's headers
+	closes       bool    // the subscription's headers ask the server to close
+	line         []byte  // the request line, up to where a value in the query goes
+	batchHeaders []byte  // what a dialect would add for a record
+	headers      []byte  // the rest of that line, and the subscription's headers
+	signer       *signer // nil without signing
 }
 
 func newTemplate(spec subscription.Spec, d *dialer) template {
@@ -69,6 +70,12 @@ func (t *template) appendRequest(head []byte, req request, dialect Dialect) (_, 
 		head, body = dialect.Describe(head, req.record)
 	} else {
 		head, body = append(head, t.batchHeaders...), req.body
+	}
+	if req.authorization != "" {
+		head = AppendHeader(head, "Authorization", req.authorization)
+	}
+	if t.signer != nil { // with no body it signs the value in the query, which would otherwise be anyone's to change
+		head = t.signer.appendHeaders(head, req, body)
 	}
 	if !t.hasBody {
 		return append(head, "\r\n"...), nil

@@ -1,0 +1,108 @@
+package webhook
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/pushka/pushka/internal/subscription"
+	"github.com/pushka/pushka/source"
+)
+
+// issuer is an OAuth2 token endpoint.
+type issuer struct {
+	grant  clientcredentials.Config
+	dialer *dialer
+	client *http.Client
+}
+
+func newIssuer(spec subscription.Spec) (*issuer, error) {
+	o := spec.OAuth2
+	d, err := newDialer(o.TokenURL)
+	if invalid, ok := errors.AsType[*source.FieldError](err); ok {
+		invalid.Field = "oauth2.tokenUrl"
+	}
+	if err != nil {
+		return nil, err
+	}
+	config, err := spec.TLS.Config()
+	if err != nil {
+		return nil, err
+	}
+	if config.RootCAs != nil { // a private receiver often has a public issuer
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			return nil, fmt.Errorf("reading the system's certificate authorities: %w", err)
+		}
+		config.RootCAs.AppendCertsFromPEM([]byte(spec.TLS.CA))
+	}
+	i := &issuer{
+		grant: clientcredentials.Config{
+			TokenURL: d.target.String(), ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: o.Scopes,
+			EndpointParams: url.Values{}, AuthStyle: oauth2.AuthStyleInHeader,
+		},
+		dialer: d,
+		client: &http.Client{
+			Transport: &http.Transport{
+				Proxy: http.ProxyURL(d.proxy), DialContext: d.tcp.DialContext, TLSClientConfig: config,
+				TLSHandshakeTimeout: time.Duration(spec.Timeout), MaxResponseHeaderBytes: maxHeaderBytes, DisableKeepAlives: true,
+			},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			Timeout:       time.Duration(spec.Timeout),
+		},
+	}
+	if o.CredentialsInBody {
+		i.grant.AuthStyle = oauth2.AuthStyleInParams
+	}
+	for name, value := range o.Params {
+		i.grant.EndpointParams.Set(name, value)
+	}
+	return i, nil
+}
+
+func (i *issuer) ask(ctx context.Context) (*oauth2.Token, error) {
+	token, err := i.grant.Token(context.WithValue(ctx, oauth2.HTTPClient, i.client))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the issuer at %s %s", i.dialer.target.Host, describeRefusal(err))
+	case !isPrintable([]byte(token.AccessToken)):
+		return nil, fmt.Errorf("the issuer at %s sent a token that a header cannot carry", i.dialer.target.Host)
+	}
+	return token, nil
+}
+
+// refusalCodes are those of RFC 6749 and RFC 8707. Any other could be an echo of the secret.
+var refusalCodes = []string{
+	"invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type",
+	"invalid_scope", "invalid_target", "access_denied", "server_error", "temporarily_unavailable",
+}
+
+// describeRefusal quotes neither the URL nor the reply, as the libraries' errors do.
+func describeRefusal(err error) string {
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		text := "answered " + (&Failure{Status: refusal.Response.StatusCode}).Error()
+		if slices.Contains(refusalCodes, refusal.ErrorCode) {
+			text += " (" + refusal.ErrorCode + ")"
+		}
+		return text
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "gave no answer within the time-out"
+	}
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "is not trusted: " + untrusted.Err.Error()
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return "is out of reach: " + op.Err.Error()
+	}
+	return "sent no whole reply with an access_token; check oauth2.tokenUrl"
+}
