@@ -8,7 +8,11 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"io"
+	"log"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -45,4 +49,27 @@ func certify(t testing.TB, template *x509.Certificate, issuer *tls.Certificate) 
 // PEM is the text of one block.
 func PEM(kind string, der []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+}
+
+// PairPEM is the text of a certificate and of its key.
+func PairPEM(t testing.TB, pair tls.Certificate) (certificate, key string) {
+	t.Helper()
+	der, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	require.NoError(t, err)
+	return PEM("CERTIFICATE", pair.Leaf.Raw), PEM("PRIVATE KEY", der)
+}
+
+// NewMutualTLSServer serves on loopback, under the authority and only to its clients.
+func NewMutualTLSServer(t testing.TB, authority tls.Certificate, handler http.Handler) *httptest.Server {
+	t.Helper()
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{
+		Certificates: []tls.Certificate{Issue(t, authority, "server", net.IPv4(127, 0, 0, 1))},
+		ClientAuth:   tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool(),
+	}
+	server.TLS.ClientCAs.AddCert(authority.Leaf)
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return server
 }
