@@ -47,8 +47,13 @@ func launch(t *testing.T, dir string, args ...string) *process {
 	env := slices.IndexFunc(args, func(arg string) bool { return !strings.Contains(arg, "=") })
 	self, err := os.Executable()
 	require.NoError(t, err)
-	p := &process{t: t, cmd: exec.Command(self, args[env:]...), exited: make(chan struct{}), header: http.Header{"Content-Type": {"application/json"}}}
-	p.cmd.Env = slices.Concat(os.Environ(), []string{"RUN_AS_PUSHKA=1", "GORACE=atexit_sleep_ms=0"}, args[:env])
+	return launchProgram(t, dir, append([]string{"RUN_AS_PUSHKA=1", "GORACE=atexit_sleep_ms=0"}, args[:env]...), self, args[env:]...)
+}
+
+func launchProgram(t *testing.T, dir string, env []string, program string, args ...string) *process {
+	t.Helper()
+	p := &process{t: t, cmd: exec.Command(program, args...), exited: make(chan struct{}), header: http.Header{"Content-Type": {"application/json"}}}
+	p.cmd.Env = append(os.Environ(), env...)
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, &p.output, &p.output
 	require.NoError(t, p.cmd.Start())
 	go func() {
