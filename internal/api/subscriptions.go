@@ -61,6 +61,7 @@ func (a api) put(r *http.Request) (int, any, error) {
 	}
 	spec := out.Spec
 	spec.URL, spec.Headers = sent.URL, sent.Headers // never a secret that the caller did not send
+	spec.Signing, spec.OAuth2, spec.TLS = sent.Signing, sent.OAuth2, sent.TLS
 	if out.Action == service.Create {
 		return http.StatusCreated, tagged{out.Revision, named{name, spec}}, nil
 	}

@@ -56,10 +56,32 @@ func (ds Destinations) New(spec subscription.Spec, dialect Dialect) (*Endpoint, 
 			return nil, source.Invalid("headers.Host", "%v", err)
 		}
 	}
-	if e.dialer.proxy == nil { // whose address is the operator's choice
-		e.dialer.tcp.Control = checkDialled
+	e.dialer.guard()
+	if e.tokens, err = ds.NewTokens(spec); err != nil {
+		return nil, err
 	}
 	return e, nil
+}
+
+// NewTokens returns the tokens of a resolved subscription, or nil if it has no
+// oauth2. Their issuer keeps to the destinations. It does no I/O.
+func (ds Destinations) NewTokens(spec subscription.Spec) (*Tokens, error) {
+	tokens, err := newTokens(spec)
+	if tokens == nil {
+		return nil, err
+	}
+	d := tokens.issuer.dialer
+	if err := ds.check(d.target.Hostname(), cmp.Or(d.target.Port(), defaultPorts[d.target.Scheme])); err != nil {
+		return nil, source.Invalid("oauth2.tokenUrl", "%v", err)
+	}
+	d.guard()
+	return tokens, nil
+}
+
+func (d *dialer) guard() {
+	if d.proxy == nil { // whose address is the operator's choice
+		d.tcp.Control = checkDialled
+	}
 }
 
 func (ds Destinations) check(host, port string) error {

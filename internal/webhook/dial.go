@@ -40,7 +40,7 @@ func newDialer(address string) (*dialer, error) {
 	if err != nil {
 		return nil, source.Invalid("url", "has no valid host name")
 	}
-	d := &dialer{target: target, tls: &tls.Config{NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(4)}}
+	d := &dialer{target: target, own: new(tls.Config), tls: &tls.Config{NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(4)}}
 	if d.proxy, err = httpproxy.FromEnvironment().ProxyFunc()(target); err != nil || d.proxy != nil && defaultPorts[d.proxy.Scheme] == "" {
 		return nil, errors.New("HTTP_PROXY or HTTPS_PROXY is not an http://, https:// or socks5:// URL")
 	}

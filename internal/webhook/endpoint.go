@@ -87,7 +87,7 @@ func New(spec subscription.Spec, dialect Dialect) (*Endpoint, error) {
 	if e.template.signer, err = newSigner(spec.Signing); err != nil {
 		return nil, err
 	}
-	if e.tokens, err = NewTokens(spec); err != nil {
+	if e.tokens, err = newTokens(spec); err != nil {
 		return nil, err
 	}
 	return e, nil

@@ -41,8 +41,8 @@ func (g *grant) lastsUntil(limit time.Time) bool {
 	return g.bearer != "" && (limit.IsZero() || time.Now().Before(limit))
 }
 
-// NewTokens returns nil for a resolved subscription without oauth2. It does no I/O.
-func NewTokens(spec subscription.Spec) (*Tokens, error) {
+// newTokens returns nil for a subscription without oauth2.
+func newTokens(spec subscription.Spec) (*Tokens, error) {
 	if spec.OAuth2 == nil {
 		return nil, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"syscall"
 	"testing"
 	"time"
 
@@ -145,4 +146,23 @@ func TestAHungIssuerEndsWithTheTimeoutOrTheCallersContext(t *testing.T) {
 
 	spec.Timeout = subscription.Duration(50 * time.Millisecond)
 	assert.ErrorContains(t, newEndpoint(t, spec).Handle(t.Context(), &pushka.Record{}), "no answer within the time-out")
+}
+
+func TestAnIssuerKeepsToTheDestinations(t *testing.T) {
+	t.Parallel()
+	issuer, receiver := &testkit.Issuer{Secret: "hush"}, testkit.NewReceiver(t, nil)
+	spec, err := subscription.Spec{URL: receiver.URL, OAuth2: clientOf(t, issuer)}.Resolve("test", subscription.Broker{})
+	require.NoError(t, err)
+	onlyReceiver, err := AllowOnly([]string{receiver.Listener.Addr().String()})
+	require.NoError(t, err)
+	_, err = onlyReceiver.New(spec, nil)
+	assert.ErrorContains(t, err, "oauth2.tokenUrl: this host and port are not among")
+
+	e, err := Destinations{}.New(spec, nil)
+	require.NoError(t, err)
+	defer e.Close()
+	require.NotNil(t, e.tokens.issuer.dialer.tcp.Control)
+	e.tokens.issuer.dialer.tcp.Control = func(string, string, syscall.RawConn) error { return errForbidden } // as if loopback were
+	assert.ErrorContains(t, e.Handle(t.Context(), &pushka.Record{}), errForbidden.Error())
+	assert.Zero(t, issuer.Asked.Load())
 }
