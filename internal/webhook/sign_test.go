@@ -3,6 +3,7 @@ package webhook
 import (
 	"bytes"
 	"encoding/base64"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -41,7 +42,7 @@ func TestTheReferenceVerifierAcceptsEveryKindOfRequestUnderEachSecret(t *testing
 	var ids []string
 	for _, got := range receiver.Requests() {
 		ids = append(ids, got.Header.Get("Webhook-Id"))
-		if got.Method == "GET" {
+		if got.Method == http.MethodGet {
 			got.Body = []byte(got.URL.Query().Get("message"))
 		}
 		for fill, valid := range map[string]bool{"a": true, "b": true, "c": false} {
