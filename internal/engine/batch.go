@@ -85,7 +85,7 @@ func (e *Engine) workBatch(batch *flow.Batch[job]) {
 		}
 	}
 	sent := true
-	if first := batch.Items[0]; first.Doomed() {
+	if first := batch.Items[0]; batch.Alone && first.Doomed() { // one skipped since it was taken gets its try
 		e.giveUp(first)
 	} else {
 		sent = e.tryBatch(ctx, batch, batch.Items, true)

@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/pushka/pushka/internal/flow"
+	"github.com/pushka/pushka/source"
+)
+
+// These tests turn on what happens at which moment, so they run on synctest's clock.
+
+var outage = flow.Failure{Err: errors.New("down"), Blame: flow.Receiver}
+
+// rig is an engine whose source is the test.
+type rig struct {
+	*Engine
+	mu       sync.Mutex
+	calls    []time.Duration
+	finished []int64
+}
+
+type rigSource struct{ source.Source }
+
+func (rigSource) Run(ctx context.Context, _ source.Sink) error {
+	<-ctx.Done()
+	return nil
+}
+
+// answer is a BatchHandler that is told which call this is, from 0.
+type answer func(ctx context.Context, call int) (flow.Failure, map[int]Verdict)
+
+func withRig(t *testing.T, cfg Config, answer answer, test func(*testing.T, *rig)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		r := new(rig)
+		cfg.Concurrency, cfg.MinDelay, cfg.MaxDelay, cfg.DrainTimeout = 4, time.Second, time.Second, time.Minute
+		cfg.MaxBufferedBytes, cfg.Batch.MaxBytes, cfg.Logger = 1<<20, 1<<20, slog.New(slog.DiscardHandler)
+		cfg.BatchHandler = func(ctx context.Context, _ []*source.Record) (flow.Failure, map[int]Verdict) {
+			r.mu.Lock()
+			call := len(r.calls)
+			r.calls = append(r.calls, r.now())
+			r.mu.Unlock()
+			return answer(ctx, call)
+		}
+		r.Engine = New(cfg)
+		var running sync.WaitGroup
+		running.Go(func() { assert.NoError(t, r.Run(t.Context(), rigSource{})) })
+		t.Cleanup(running.Wait)
+		synctest.Wait()
+		test(t, r)
+	})
+}
+
+// failFirst answers the first call so, and accepts the rest.
+func failFirst(whole flow.Failure, each map[int]Verdict) answer {
+	return func(_ context.Context, call int) (flow.Failure, map[int]Verdict) {
+		if call == 0 {
+			return whole, each
+		}
+		return flow.Failure{}, nil
+	}
+}
+
+// after lets time pass, and returns when the calls so far began and which offsets are finished.
+func (r *rig) after(d time.Duration) (calls []time.Duration, finished []int64) {
+	time.Sleep(d)
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.calls), slices.Clone(r.finished)
+}
+
+type rigPartition struct {
+	source.Partition
+	rig *rig
+}
+
+func (r *rig) assign(number int32) *rigPartition {
+	p := &rigPartition{rig: r}
+	r.Assign(p, source.Assignment{Partition: number, MaxUncommitted: 100})
+	return p
+}
+
+func (p *rigPartition) add(lane source.Lane, offsets ...int64) {
+	p.rig.Add(p, true, func() (deliveries []source.Delivery) {
+		for _, offset := range offsets {
+			deliveries = append(deliveries, source.Delivery{Record: source.Record{Offset: offset, Attempt: 1}, Lane: lane})
+		}
+		return deliveries
+	})
+	p.rig.Flush()
+	synctest.Wait()
+}
+
+func (p *rigPartition) Finish(offset int64, _ []*source.Record) {
+	p.rig.mu.Lock()
+	defer p.rig.mu.Unlock()
+	p.rig.finished = append(p.rig.finished, offset)
+}
+
+func (*rigPartition) DeadLetter(context.Context, *source.Record, int, error) error { return nil }
+
+func (*rigPartition) Fail(int64, int) {}
+
+func (*rigPartition) SaveSoon() {}
+
+func TestASkipInABatchThatIsFillingStrandsNoOtherRecord(t *testing.T) {
+	t.Parallel()
+	cfg := Config{Batch: BatchLimits{MaxRecords: 3, MaxWait: time.Minute}}
+	withRig(t, cfg, failFirst(flow.Failure{}, map[int]Verdict{0: {Failure: outage}}), func(t *testing.T, r *rig) {
+		p := r.assign(0)
+		p.add(1, 0, 1)
+		p.add(2, 2)
+		r.after(2 * time.Second)
+		done, err := r.Skip("", 0, 0)
+		assert.NoError(t, err)
+		assert.False(t, done)
+		_, finished := r.after(time.Hour)
+		assert.Equal(t, []int64{2, 0, 1}, finished)
+	})
+}
