@@ -128,3 +128,14 @@ func TestASkipInABatchThatIsFillingStrandsNoOtherRecord(t *testing.T) {
 		assert.Equal(t, []int64{2, 0, 1}, finished)
 	})
 }
+
+// A timer that spins keeps the clock from moving, and the test from ending.
+func TestARetryThatFallsDueWhileABatchFillsWaitsQuietly(t *testing.T) {
+	t.Parallel()
+	cfg := Config{Batch: BatchLimits{MaxRecords: 2, MaxWait: time.Minute}}
+	withRig(t, cfg, failFirst(outage, nil), func(t *testing.T, r *rig) {
+		r.assign(0).add(source.NoLane, 0, 1)
+		_, finished := r.after(time.Hour)
+		assert.ElementsMatch(t, []int64{0, 1}, finished)
+	})
+}

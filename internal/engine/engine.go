@@ -136,7 +136,11 @@ func (e *Engine) advance(now flow.Time) {
 		e.intake.awaited = false
 		signal(e.room)
 	}
-	if next := min(e.flow.NextWake(now), e.intake.nextReview, e.batching.due); next < e.wakeAt {
+	next := e.batching.due
+	if e.batching.open == nil { // or else nothing is taken, however overdue
+		next = e.flow.NextWake(now)
+	}
+	if next = min(next, e.intake.nextReview); next < e.wakeAt {
 		e.wakeAt = next
 		e.timer.Reset(next - now)
 	}
