@@ -59,8 +59,14 @@ func (e *Engine) sendBatches(now flow.Time) {
 			first := b.open.Items[0].Value
 			b.bytes, b.due = payload(first.record), first.chunk.added+limits.MaxWait
 		}
+		if !b.open.Alone && e.flow.Restrained(now) {
+			release(b.open, b.open.Items)
+			b.open.End(false)
+			b.open, b.due = nil, flow.Never
+			continue
+		}
 		full := b.open.Alone || b.open.Fill(now, fits) || len(b.open.Items) >= limits.MaxRecords
-		if !full && now < b.due && len(e.draining) == 0 && !e.flow.Paused() {
+		if !full && now < b.due && len(e.draining) == 0 {
 			return
 		}
 		batch := b.open
@@ -149,7 +155,8 @@ func (e *Engine) awaitTurn(ctx context.Context, batch *flow.Batch[job], items []
 		}
 		e.mu.Lock()
 	}
-	return may && ctx.Err() == nil && !slices.ContainsFunc(items, func(it *item) bool { return it.Value.chunk.stream.Draining() })
+	return may && ctx.Err() == nil && !e.flow.Restrained(e.now()) &&
+		!slices.ContainsFunc(items, func(it *item) bool { return it.Value.chunk.stream.Draining() })
 }
 
 // settleBatch reports whether any record was sent. One that fails leaves the later

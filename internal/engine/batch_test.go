@@ -139,3 +139,35 @@ func TestARetryThatFallsDueWhileABatchFillsWaitsQuietly(t *testing.T) {
 		assert.ElementsMatch(t, []int64{0, 1}, finished)
 	})
 }
+
+func TestRetryAfterHoldsBackABatchThatIsFilling(t *testing.T) {
+	t.Parallel()
+	slowRefusal := func(_ context.Context, call int) (flow.Failure, map[int]Verdict) {
+		if call > 0 {
+			return flow.Failure{}, nil
+		}
+		time.Sleep(time.Second)
+		return flow.Failure{Err: outage.Err, Blame: flow.Receiver, After: time.Minute}, nil
+	}
+	withRig(t, Config{Batch: BatchLimits{MaxRecords: 2, MaxWait: 2 * time.Second}}, slowRefusal, func(t *testing.T, r *rig) {
+		r.assign(0).add(source.NoLane, 0, 1, 2)
+		calls, _ := r.after(time.Minute)
+		assert.Len(t, calls, 1)
+		_, finished := r.after(time.Minute)
+		assert.ElementsMatch(t, []int64{0, 1, 2}, finished)
+	})
+}
+
+func TestAPauseHoldsBackAHalfThatAwaitsItsTurn(t *testing.T) {
+	t.Parallel()
+	cfg := Config{Interval: time.Second, Batch: BatchLimits{MaxRecords: 2}}
+	withRig(t, cfg, failFirst(flow.Failure{Err: outage.Err}, nil), func(t *testing.T, r *rig) {
+		r.assign(0).add(1, 0, 1)
+		r.SetPaused(true)
+		calls, _ := r.after(time.Minute)
+		assert.Len(t, calls, 1)
+		r.SetPaused(false)
+		_, finished := r.after(time.Minute)
+		assert.Equal(t, []int64{0, 1}, finished)
+	})
+}

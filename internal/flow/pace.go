@@ -111,6 +111,9 @@ func (f *Flow[T]) promoteEarly(now Time) bool {
 // Probing reports whether the receiver is taken to be down.
 func (f *Flow[T]) Probing() bool { return f.pace.probing }
 
+// Restrained reports whether nothing but a probe may be sent.
+func (f *Flow[T]) Restrained(now Time) bool { return f.pace.restrained(now) }
+
 // HeldUntil is when the rest that the receiver last asked for ends.
 func (f *Flow[T]) HeldUntil() Time { return f.pace.heldUntil }
 
