@@ -69,6 +69,10 @@ func (e *Engine) sendBatches(now flow.Time) {
 		if !full && now < b.due && len(e.draining) == 0 {
 			return
 		}
+		if next, started := b.open.Start(now); !started {
+			b.due = next
+			return
+		}
 		batch := b.open
 		b.open, b.due = nil, flow.Never
 		e.goroutines.Go(func() { e.workBatch(batch) })

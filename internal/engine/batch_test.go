@@ -171,3 +171,19 @@ func TestAPauseHoldsBackAHalfThatAwaitsItsTurn(t *testing.T) {
 		assert.Equal(t, []int64{0, 1}, finished)
 	})
 }
+
+func TestTheRateSpacesBatchesAsTheyAreSent(t *testing.T) {
+	t.Parallel()
+	cfg := Config{Interval: time.Second, Batch: BatchLimits{MaxRecords: 2, MaxWait: 5 * time.Second}}
+	withRig(t, cfg, failFirst(flow.Failure{Err: outage.Err}, nil), func(t *testing.T, r *rig) {
+		p := r.assign(0)
+		p.add(source.NoLane, 0)
+		r.after(3 * time.Second)
+		p.add(source.NoLane, 1, 2, 3, 4)
+		calls, finished := r.after(time.Minute)
+		assert.Len(t, finished, 5)
+		for i := range calls[1:] {
+			assert.GreaterOrEqual(t, calls[i+1]-calls[i], cfg.Interval)
+		}
+	})
+}

@@ -5,13 +5,17 @@ package flow
 type Batch[T any] struct {
 	Items []*Item[T]
 	// Alone says that its one item is a probe or a suspect, and must not be joined.
-	Alone bool
-	flow  *Flow[T]
+	Alone   bool
+	flow    *Flow[T]
+	started bool
 }
 
-// TakeBatch is Take for the first item of a batch.
+// TakeBatch is Take for the first item of a batch. It uses no turn of the rate: Start does.
 func (f *Flow[T]) TakeBatch(now Time) *Batch[T] {
-	it := f.Take(now)
+	if !f.mayTake(now) {
+		return nil
+	}
+	it := f.takeAny(now)
 	if it == nil {
 		return nil
 	}
@@ -71,6 +75,15 @@ func (b *Batch[T]) ReleaseFollowers(it *Item[T]) {
 	}
 }
 
+// Start uses a turn of the rate for the batch's first request, or else says when to ask again.
+func (b *Batch[T]) Start(now Time) (next Time, started bool) {
+	pace := &b.flow.pace
+	if b.started = now >= pace.nextStart; b.started {
+		pace.started(now)
+	}
+	return pace.nextStart, b.started
+}
+
 // Again books a turn for one more request of the batch, and returns when that is.
 // It says false if the receiver should be left alone.
 func (b *Batch[T]) Again(now Time) (Time, bool) {
@@ -82,7 +95,7 @@ func (b *Batch[T]) Again(now Time) (Time, bool) {
 
 // End frees the batch's slot. sent is whether the receiver was called at all.
 func (b *Batch[T]) End(sent bool) {
-	if b.flow.running--; !sent {
+	if b.flow.running--; b.started && !sent {
 		b.flow.pace.refund()
 	}
 }

@@ -91,7 +91,7 @@ func New[T any](cfg Config) *Flow[T] {
 // take turns. Within one, retries go in the order that they fell due, and untried
 // items by rank, which keeps the unfinished part of a stream short.
 func (f *Flow[T]) Take(now Time) *Item[T] {
-	if f.running >= f.cfg.Concurrency || !f.pace.allows(now, f.running) {
+	if !f.mayTake(now) {
 		return nil
 	}
 	it := f.takeAny(now)
@@ -99,6 +99,10 @@ func (f *Flow[T]) Take(now Time) *Item[T] {
 		f.pace.started(now)
 	}
 	return it
+}
+
+func (f *Flow[T]) mayTake(now Time) bool {
+	return f.running < f.cfg.Concurrency && f.pace.allows(now, f.running)
 }
 
 func (f *Flow[T]) takeAny(now Time) *Item[T] {
