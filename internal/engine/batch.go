@@ -84,21 +84,11 @@ func payload(r *source.Record) int { return r.Size() - source.RecordOverhead }
 func (e *Engine) workBatch(batch *flow.Batch[job]) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	ctx, cancel := context.WithCancel(e.base)
-	defer cancel()
-	var streams []*stream
-	for _, it := range batch.Items {
-		if s := it.Value.chunk.stream; !slices.Contains(streams, s) {
-			streams = append(streams, s)
-			s.saveIfPressed()
-			defer context.AfterFunc(s.ctx, cancel)()
-		}
-	}
 	sent := true
 	if first := batch.Items[0]; batch.Alone && first.Doomed() { // one skipped since it was taken gets its try
 		e.giveUp(first)
 	} else {
-		sent = e.tryBatch(ctx, batch, batch.Items, true)
+		sent = e.tryBatch(batch, batch.Items, true)
 	}
 	batch.End(sent)
 	e.advance(e.now())
@@ -106,9 +96,20 @@ func (e *Engine) workBatch(batch *flow.Batch[job]) {
 
 // tryBatch gives each of items an outcome, or releases it. A refusal of several
 // is blamed on none of them: each half is tried in turn, down to single records.
-func (e *Engine) tryBatch(ctx context.Context, batch *flow.Batch[job], items []*item, first bool) (sent bool) {
+func (e *Engine) tryBatch(batch *flow.Batch[job], items []*item, first bool) (sent bool) {
 	if items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return !batch.Has(it) }); len(items) == 0 {
 		return false
+	}
+	// Only these items' streams end the request: another half's may have drained.
+	ctx, cancel := context.WithCancel(e.base)
+	defer cancel()
+	var streams []*stream
+	for _, it := range items {
+		if s := it.Value.chunk.stream; !slices.Contains(streams, s) {
+			streams = append(streams, s)
+			s.saveIfPressed()
+			defer context.AfterFunc(s.ctx, cancel)()
+		}
 	}
 	if !first && !e.awaitTurn(ctx, batch, items) || slices.ContainsFunc(items, (*item).Abandoned) {
 		release(batch, items)
@@ -141,8 +142,8 @@ func (e *Engine) tryBatch(ctx context.Context, batch *flow.Batch[job], items []*
 			e.batching.shrunkTo, e.batching.shrunkAt = min(half, cmp.Or(e.batching.shrunkTo, half)), now
 		}
 		e.log.failed(records[0], whole.Err, now)
-		e.tryBatch(ctx, batch, items[:half], false)
-		e.tryBatch(ctx, batch, items[half:], false)
+		e.tryBatch(batch, items[:half], false)
+		e.tryBatch(batch, items[half:], false)
 	}
 	return true
 }

@@ -187,3 +187,24 @@ func TestTheRateSpacesBatchesAsTheyAreSent(t *testing.T) {
 		}
 	})
 }
+
+func TestADrainedPartitionDoesNotCancelTheOtherHalfOfItsBatch(t *testing.T) {
+	t.Parallel()
+	slowSecondHalf := func(_ context.Context, call int) (flow.Failure, map[int]Verdict) {
+		if call == 0 {
+			return flow.Failure{Err: outage.Err}, nil
+		}
+		time.Sleep(time.Duration(call-1) * time.Second)
+		return flow.Failure{}, nil
+	}
+	withRig(t, Config{Batch: BatchLimits{MaxRecords: 2, MaxWait: time.Second}}, slowSecondHalf, func(t *testing.T, r *rig) {
+		leaving := r.assign(0)
+		leaving.add(1, 0)
+		r.assign(1).add(1, 1)
+		r.Saved(leaving, source.Receipt{Held: 1, Oldest: 1})
+		r.Drain(leaving)
+		calls, finished := r.after(time.Minute)
+		assert.Len(t, calls, 3)
+		assert.Equal(t, []int64{0, 1}, finished)
+	})
+}
