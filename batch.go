@@ -76,18 +76,13 @@ func batchVerdicts(err error, records int) (whole flow.Failure, each map[int]eng
 		return whole, nil
 	}
 	each = make(map[int]engine.Verdict, len(failed))
-	untried := 0
 	for i, err := range failed {
 		if i < 0 || i >= records {
 			return flow.Failure{Err: fmt.Errorf("pushka: Failed names index %d of a batch of %d", i, records)}, nil
 		}
 		if each[i] = verdictOf(err); errors.Is(err, ErrNotTried) {
-			each[i] = engine.Verdict{Untried: true}
-			untried++
+			each[i] = engine.Verdict{Untried: true, Failure: flow.Failure{Err: ErrNotTried, Blame: flow.Receiver}}
 		}
-	}
-	if untried == records { // which would otherwise come again at once, without end
-		return flow.Failure{Err: ErrNotTried, Blame: flow.Receiver}, nil
 	}
 	return whole, each
 }

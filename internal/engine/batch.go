@@ -165,15 +165,18 @@ func (e *Engine) awaitTurn(ctx context.Context, batch *flow.Batch[job], items []
 }
 
 // settleBatch reports whether any record was sent. One that fails leaves the later
-// ones of its lane unfinished, whatever their verdicts.
+// ones of its lane unfinished, whatever their verdicts. If none was tried the first
+// fails, or they would come again at once, without end.
 func (e *Engine) settleBatch(batch *flow.Batch[job], items []*item, verdict func(int) Verdict, now flow.Time) (sent bool) {
 	var doomed []*item
+	settled := false
 	for i, it := range items {
 		switch v := verdict(i); {
 		case !batch.Has(it):
 		case v.Untried:
-			batch.Release(it)
+			batch.ReleaseFollowers(it)
 		default:
+			settled = true
 			if sent = sent || !v.Excluded; v.Err != nil {
 				batch.ReleaseFollowers(it)
 			}
@@ -182,10 +185,18 @@ func (e *Engine) settleBatch(batch *flow.Batch[job], items []*item, verdict func
 			}
 		}
 	}
+	if !settled && e.settle(items[0], verdict(0), now) {
+		doomed = append(doomed, items[0])
+	}
+	for i, it := range items {
+		if verdict(i).Untried && batch.Has(it) && !slices.Contains(doomed, it) {
+			batch.Release(it)
+		}
+	}
 	for _, it := range doomed {
 		e.giveUp(it)
 	}
-	return sent
+	return sent || !settled
 }
 
 func release(batch *flow.Batch[job], items []*item) {

@@ -208,3 +208,14 @@ func TestADrainedPartitionDoesNotCancelTheOtherHalfOfItsBatch(t *testing.T) {
 		assert.Equal(t, []int64{0, 1}, finished)
 	})
 }
+
+func TestABatchOfWhichNothingWasTriedBacksOff(t *testing.T) {
+	t.Parallel()
+	headUntried := failFirst(flow.Failure{}, map[int]Verdict{0: {Untried: true, Failure: outage}})
+	withRig(t, Config{Batch: BatchLimits{MaxRecords: 2}}, headUntried, func(t *testing.T, r *rig) {
+		r.assign(0).add(1, 0, 1)
+		calls, finished := r.after(time.Minute)
+		assert.Equal(t, []time.Duration{0, time.Second}, calls)
+		assert.Equal(t, []int64{0, 1}, finished)
+	})
+}

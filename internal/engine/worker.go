@@ -15,7 +15,7 @@ type Verdict struct {
 	flow.Failure
 	Replies  []*source.Record // of a success
 	Excluded bool             // it is finished, and nothing was sent
-	Untried  bool             // its batch ended before it
+	Untried  bool             // its batch ended before it; Failure counts only if that is so of all
 }
 
 func (e *Engine) take(now flow.Time) *item {
