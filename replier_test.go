@@ -124,3 +124,14 @@ func TestAReplyThatCannotBeWrittenFailsOnlyItsRecord(t *testing.T) {
 	f.checkReplies(2)
 	assert.EqualValues(t, 2, c.Status().DeadLettered)
 }
+
+func TestRepliesStartOnceTheirTransactionalIDIsAllowed(t *testing.T) {
+	t.Parallel()
+	f := fixtureOn(t, testkit.NewFakeKafka(t), 1)
+	f.Fill(f.topic, 0, 10, 0)
+	f.cfg.Reply.TransactionalID = f.group
+	denial := f.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.InitProducerID}, Err: kerr.TransactionalIDAuthorizationFailed})
+	f.startEcho(ignore)
+	f.checkReplies(10)
+	assert.Equal(t, 1, denial.Hits())
+}

@@ -66,6 +66,10 @@ func (w *watcher) look(ctx context.Context) error {
 	}
 	if w.producer != nil && !w.fenced {
 		if err := w.fence(ctx); err != nil {
+			// franz-go never asks again after a refusal. Nothing is owned yet, so a new session costs little.
+			w.problems.report("broker", err)
+			sleep(ctx, time.Second)
+			w.end()
 			return err
 		}
 		w.fenced = true
