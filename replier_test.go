@@ -135,3 +135,16 @@ func TestRepliesStartOnceTheirTransactionalIDIsAllowed(t *testing.T) {
 	f.checkReplies(10)
 	assert.Equal(t, 1, denial.Hits())
 }
+
+func TestRepliesGoOnInATopicThatWasMadeAnew(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	f.Fill(f.topic, 0, 10, 0)
+	f.startEcho(ignore)
+	f.checkReplies(10)
+	_, err := f.Admin.DeleteTopic(t.Context(), f.cfg.Reply.Topic)
+	require.NoError(t, err)
+	f.CreateTopic(f.cfg.Reply.Topic, 2)
+	f.Fill(f.topic, 0, 20, 0)
+	f.checkReplies(20)
+}

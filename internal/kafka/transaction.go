@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -85,6 +86,9 @@ func (s *session) transact(ctx context.Context, member *kmsg.OffsetCommitRequest
 	}
 	if !stopWatching() {
 		doubt = cmp.Or(doubt, ctx.Err())
+	}
+	if errors.Is(err, kerr.UnknownTopicID) { // the producer holds on to a deleted topic's ID for good
+		doubt = cmp.Or(doubt, err)
 	}
 	if doubt != nil {
 		err = fmt.Errorf("a transaction did not end cleanly; starting again from what is committed: %w", cmp.Or(err, explain(doubt)))
