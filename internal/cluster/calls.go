@@ -46,10 +46,11 @@ type Calls struct {
 	trouble    trouble
 	joined     chan struct{}
 
-	mu     sync.Mutex
-	beats  int
-	peers  map[string]*peer
-	asking map[string]*question // by call
+	mu       sync.Mutex
+	beats    int
+	peers    map[string]*peer
+	asking   map[string]*question // by call
+	released []string             // lasting calls whose end is yet to be sent
 }
 
 type peer struct {
@@ -87,10 +88,9 @@ func (c *Calls) AskUntil(ctx context.Context, request []byte) (_ []Reply, releas
 	m := message{Kind: call, Call: rand.Text(), Lasting: true, Body: request}
 	replies, err := c.ask(ctx, m)
 	return replies, func() {
-		// The others wait for this, so it is worth more than one try.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-		defer cancel()
-		c.trouble.insist(ctx, func() error { return c.send(ctx, message{Kind: end, Call: m.Call}) })
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.released = append(c.released, m.Call)
 	}, err
 }
 
@@ -170,7 +170,7 @@ func (c *Calls) serve(ctx context.Context, respond func(context.Context, []byte)
 }
 
 func (c *Calls) keepBeating(ctx context.Context) {
-	for c.trouble.insist(ctx, func() error { return c.send(ctx, message{Kind: beat}) }) {
+	for c.trouble.insist(ctx, func() error { return c.sendBeat(ctx) }) {
 		select {
 		case <-time.After(beatInterval):
 		case <-ctx.Done():
@@ -179,6 +179,22 @@ func (c *Calls) keepBeating(ctx context.Context) {
 	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	_ = c.send(parting, message{Kind: leave}) // or else the others wait out our silence
+}
+
+// sendBeat first ends the released calls. So the others hear of those, or take us for dead.
+func (c *Calls) sendBeat(ctx context.Context) error {
+	c.mu.Lock()
+	released := c.released
+	c.mu.Unlock()
+	for _, id := range released {
+		if err := c.send(ctx, message{Kind: end, Call: id}); err != nil {
+			return err
+		}
+	}
+	c.mu.Lock()
+	c.released = c.released[len(released):]
+	c.mu.Unlock()
+	return c.send(ctx, message{Kind: beat})
 }
 
 // receive reports whether m is a call to answer. If that is a lasting one, it keeps endCall.
