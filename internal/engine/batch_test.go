@@ -219,3 +219,19 @@ func TestABatchOfWhichNothingWasTriedBacksOff(t *testing.T) {
 		assert.Equal(t, []int64{0, 1}, finished)
 	})
 }
+
+func TestALateExclusionGivesBackNoTurnOfTheRate(t *testing.T) {
+	t.Parallel()
+	slowExclusion := func(_ context.Context, call int) (flow.Failure, map[int]Verdict) {
+		if call > 0 {
+			return flow.Failure{}, nil
+		}
+		time.Sleep(1100 * time.Millisecond)
+		return flow.Failure{}, map[int]Verdict{0: {Excluded: true}}
+	}
+	withRig(t, Config{Interval: time.Second, Batch: BatchLimits{MaxRecords: 1}}, slowExclusion, func(t *testing.T, r *rig) {
+		r.assign(0).add(source.NoLane, 0, 1, 2)
+		calls, _ := r.after(time.Minute)
+		assert.Equal(t, []time.Duration{0, time.Second, 2 * time.Second}, calls)
+	})
+}

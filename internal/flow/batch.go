@@ -8,6 +8,7 @@ type Batch[T any] struct {
 	Alone   bool
 	flow    *Flow[T]
 	started bool
+	turn    Time
 }
 
 // TakeBatch is Take for the first item of a batch. It uses no turn of the rate: Start does.
@@ -79,7 +80,7 @@ func (b *Batch[T]) ReleaseFollowers(it *Item[T]) {
 func (b *Batch[T]) Start(now Time) (next Time, started bool) {
 	pace := &b.flow.pace
 	if b.started = now >= pace.nextStart; b.started {
-		pace.started(now)
+		b.turn = pace.started(now)
 	}
 	return pace.nextStart, b.started
 }
@@ -96,6 +97,6 @@ func (b *Batch[T]) Again(now Time) (Time, bool) {
 // End frees the batch's slot. sent is whether the receiver was called at all.
 func (b *Batch[T]) End(sent bool) {
 	if b.flow.running--; b.started && !sent {
-		b.flow.pace.refund()
+		b.flow.pace.refund(b.turn)
 	}
 }

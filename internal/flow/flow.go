@@ -179,7 +179,7 @@ func (f *Flow[T]) Finish(it *Item[T]) {
 // of the receiver, and uses up no turn of the rate or of the probes.
 func (f *Flow[T]) Exclude(it *Item[T]) {
 	if it.batch == nil {
-		f.pace.refund()
+		f.pace.refund(it.started)
 	}
 	f.Finish(it)
 }

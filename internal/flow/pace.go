@@ -58,8 +58,12 @@ func (p *pace) started(now Time) Time {
 	return turn
 }
 
-func (p *pace) refund() {
-	p.nextStart -= p.interval
+// refund gives back the turn that was taken at a time. Once a later one is taken
+// that would put two starts close together, which only catching up may.
+func (p *pace) refund(taken Time) {
+	if p.interval < timerSlack || p.nextStart == taken+p.interval {
+		p.nextStart -= p.interval
+	}
 	p.lastProbe -= probeInterval
 }
 
