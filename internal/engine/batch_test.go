@@ -38,7 +38,7 @@ func (rigSource) Run(ctx context.Context, _ source.Sink) error {
 // answer is a BatchHandler that is told which call this is, from 0.
 type answer func(ctx context.Context, call int) (flow.Failure, map[int]Verdict)
 
-func withRig(t *testing.T, cfg Config, answer answer, test func(*testing.T, *rig)) {
+func withRig(t *testing.T, cfg Config, answer answer, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := new(rig)
@@ -56,7 +56,7 @@ func withRig(t *testing.T, cfg Config, answer answer, test func(*testing.T, *rig
 		running.Go(func() { assert.NoError(t, r.Run(t.Context(), rigSource{})) })
 		t.Cleanup(running.Wait)
 		synctest.Wait()
-		test(t, r)
+		test(r)
 	})
 }
 
@@ -116,7 +116,7 @@ func (*rigPartition) SaveSoon() {}
 func TestASkipInABatchThatIsFillingStrandsNoOtherRecord(t *testing.T) {
 	t.Parallel()
 	cfg := Config{Batch: BatchLimits{MaxRecords: 3, MaxWait: time.Minute}}
-	withRig(t, cfg, failFirst(flow.Failure{}, map[int]Verdict{0: {Failure: outage}}), func(t *testing.T, r *rig) {
+	withRig(t, cfg, failFirst(flow.Failure{}, map[int]Verdict{0: {Failure: outage}}), func(r *rig) {
 		p := r.assign(0)
 		p.add(1, 0, 1)
 		p.add(2, 2)
@@ -133,7 +133,7 @@ func TestASkipInABatchThatIsFillingStrandsNoOtherRecord(t *testing.T) {
 func TestARetryThatFallsDueWhileABatchFillsWaitsQuietly(t *testing.T) {
 	t.Parallel()
 	cfg := Config{Batch: BatchLimits{MaxRecords: 2, MaxWait: time.Minute}}
-	withRig(t, cfg, failFirst(outage, nil), func(t *testing.T, r *rig) {
+	withRig(t, cfg, failFirst(outage, nil), func(r *rig) {
 		r.assign(0).add(source.NoLane, 0, 1)
 		_, finished := r.after(time.Hour)
 		assert.ElementsMatch(t, []int64{0, 1}, finished)
@@ -149,7 +149,7 @@ func TestRetryAfterHoldsBackABatchThatIsFilling(t *testing.T) {
 		time.Sleep(time.Second)
 		return flow.Failure{Err: outage.Err, Blame: flow.Receiver, After: time.Minute}, nil
 	}
-	withRig(t, Config{Batch: BatchLimits{MaxRecords: 2, MaxWait: 2 * time.Second}}, slowRefusal, func(t *testing.T, r *rig) {
+	withRig(t, Config{Batch: BatchLimits{MaxRecords: 2, MaxWait: 2 * time.Second}}, slowRefusal, func(r *rig) {
 		r.assign(0).add(source.NoLane, 0, 1, 2)
 		calls, _ := r.after(time.Minute)
 		assert.Len(t, calls, 1)
@@ -161,7 +161,7 @@ func TestRetryAfterHoldsBackABatchThatIsFilling(t *testing.T) {
 func TestAPauseHoldsBackAHalfThatAwaitsItsTurn(t *testing.T) {
 	t.Parallel()
 	cfg := Config{Interval: time.Second, Batch: BatchLimits{MaxRecords: 2}}
-	withRig(t, cfg, failFirst(flow.Failure{Err: outage.Err}, nil), func(t *testing.T, r *rig) {
+	withRig(t, cfg, failFirst(flow.Failure{Err: outage.Err}, nil), func(r *rig) {
 		r.assign(0).add(1, 0, 1)
 		r.SetPaused(true)
 		calls, _ := r.after(time.Minute)
@@ -175,7 +175,7 @@ func TestAPauseHoldsBackAHalfThatAwaitsItsTurn(t *testing.T) {
 func TestTheRateSpacesBatchesAsTheyAreSent(t *testing.T) {
 	t.Parallel()
 	cfg := Config{Interval: time.Second, Batch: BatchLimits{MaxRecords: 2, MaxWait: 5 * time.Second}}
-	withRig(t, cfg, failFirst(flow.Failure{Err: outage.Err}, nil), func(t *testing.T, r *rig) {
+	withRig(t, cfg, failFirst(flow.Failure{Err: outage.Err}, nil), func(r *rig) {
 		p := r.assign(0)
 		p.add(source.NoLane, 0)
 		r.after(3 * time.Second)
@@ -197,7 +197,7 @@ func TestADrainedPartitionDoesNotCancelTheOtherHalfOfItsBatch(t *testing.T) {
 		time.Sleep(time.Duration(call-1) * time.Second)
 		return flow.Failure{}, nil
 	}
-	withRig(t, Config{Batch: BatchLimits{MaxRecords: 2, MaxWait: time.Second}}, slowSecondHalf, func(t *testing.T, r *rig) {
+	withRig(t, Config{Batch: BatchLimits{MaxRecords: 2, MaxWait: time.Second}}, slowSecondHalf, func(r *rig) {
 		leaving := r.assign(0)
 		leaving.add(1, 0)
 		r.assign(1).add(1, 1)
@@ -212,7 +212,7 @@ func TestADrainedPartitionDoesNotCancelTheOtherHalfOfItsBatch(t *testing.T) {
 func TestABatchOfWhichNothingWasTriedBacksOff(t *testing.T) {
 	t.Parallel()
 	headUntried := failFirst(flow.Failure{}, map[int]Verdict{0: {Untried: true, Failure: outage}})
-	withRig(t, Config{Batch: BatchLimits{MaxRecords: 2}}, headUntried, func(t *testing.T, r *rig) {
+	withRig(t, Config{Batch: BatchLimits{MaxRecords: 2}}, headUntried, func(r *rig) {
 		r.assign(0).add(1, 0, 1)
 		calls, finished := r.after(time.Minute)
 		assert.Equal(t, []time.Duration{0, time.Second}, calls)
@@ -229,7 +229,7 @@ func TestALateExclusionGivesBackNoTurnOfTheRate(t *testing.T) {
 		time.Sleep(1100 * time.Millisecond)
 		return flow.Failure{}, map[int]Verdict{0: {Excluded: true}}
 	}
-	withRig(t, Config{Interval: time.Second, Batch: BatchLimits{MaxRecords: 1}}, slowExclusion, func(t *testing.T, r *rig) {
+	withRig(t, Config{Interval: time.Second, Batch: BatchLimits{MaxRecords: 1}}, slowExclusion, func(r *rig) {
 		r.assign(0).add(source.NoLane, 0, 1, 2)
 		calls, _ := r.after(time.Minute)
 		assert.Equal(t, []time.Duration{0, time.Second, 2 * time.Second}, calls)
