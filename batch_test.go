@@ -66,6 +66,20 @@ func TestABatchIsBoundedByBytesAndDoesNotWaitForEver(t *testing.T) {
 	assert.Equal(t, []int{2, 1, 1, 1}, sizes)
 }
 
+func TestARetryDoesNotWaitForABatchToFill(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	f.Fill(f.topic, 0, 3, 0)
+	f.cfg.Batch, f.cfg.Concurrency = pushka.Batch{MaxRecords: 2, MaxWait: time.Hour}, 1
+	f.startBatches(func(_ context.Context, records []*pushka.Record) error {
+		if records[0].Offset == 0 && records[0].Attempt == 1 {
+			return pushka.Failed{0: errRefused}
+		}
+		return nil
+	})
+	f.finish(3)
+}
+
 func TestAPoisonRecordCostsItsNeighboursNoAttempt(t *testing.T) {
 	t.Parallel()
 	isPoison := func(r *pushka.Record) bool { return testkit.Number(r.Value) == 777 }

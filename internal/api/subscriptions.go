@@ -59,9 +59,8 @@ func (a api) put(r *http.Request) (int, any, error) {
 	if out.Action != service.None {
 		a.audit(r, string(out.Action), "url", subscription.RedactURL(out.Spec.URL))
 	}
-	spec := out.Spec
-	spec.URL, spec.Headers = sent.URL, sent.Headers // never a secret that the caller did not send
-	spec.Signing, spec.OAuth2, spec.TLS = sent.Signing, sent.OAuth2, sent.TLS
+	spec := out.Spec.Redacted() // but for what the caller has just sent
+	spec.URL, spec.Headers, spec.Signing, spec.OAuth2, spec.TLS = sent.URL, sent.Headers, sent.Signing, sent.OAuth2, sent.TLS
 	if out.Action == service.Create {
 		return http.StatusCreated, tagged{out.Revision, named{name, spec}}, nil
 	}

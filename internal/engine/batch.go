@@ -66,6 +66,7 @@ func (e *Engine) sendBatches(now flow.Time) {
 			continue
 		}
 		full := b.open.Alone || b.open.Fill(now, fits) || len(b.open.Items) >= limits.MaxRecords
+		b.due = min(b.due, e.flow.NextRetry()) // which cannot be taken while a batch is open
 		if !full && now < b.due && len(e.draining) == 0 {
 			return
 		}

@@ -208,10 +208,16 @@ func (f *Flow[T]) NextWake(now Time) Time {
 		return max(f.pace.lastProbe+probeInterval, now+probeInterval/4)
 	case !f.pace.allows(now, f.running):
 		return f.pace.rampEnd
-	case f.waiting.Len() > 0:
-		return f.waiting.items[0].Trouble.Due
 	}
-	return Never
+	return f.NextRetry()
+}
+
+// NextRetry is when the first waiting item falls due.
+func (f *Flow[T]) NextRetry() Time {
+	if f.waiting.Len() == 0 {
+		return Never
+	}
+	return f.waiting.items[0].Trouble.Due
 }
 
 // Hungry reports whether more items would soon be put to work.

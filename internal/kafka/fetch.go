@@ -41,6 +41,9 @@ func (c *client) fetch(ctx context.Context, cat *catalog, tp topicPartition, fro
 	answer := &resp.Topics[0].Partitions[0]
 	if answer.ErrorCode == kerr.OffsetOutOfRange.Code {
 		starts, err := c.listOffsets(ctx, []topicPartition{tp}, logStart, false)
+		if err == nil && starts[tp] <= from {
+			err = fmt.Errorf("fetching %s: its log was truncated, and now ends before offset %d", tp, from)
+		}
 		return stretch{from: from, next: from}, starts[tp], err
 	}
 	fp, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
