@@ -1,7 +1,10 @@
 package deliver
 
 import (
+	"context"
+
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/rpc"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/webhook"
 )
@@ -18,7 +21,7 @@ type Plan struct {
 
 // New returns a receiver, which must be closed. It does no I/O.
 func New(p Plan) (Receiver, error) {
-	endpoint, err := p.Destinations.New(p.Spec, p.Dialect)
+	endpoint, err := p.connect()
 	if err != nil {
 		return Receiver{}, err
 	}
@@ -29,7 +32,23 @@ func New(p Plan) (Receiver, error) {
 	return receiver.shaped(p.Spec, p.Broker)
 }
 
-func over(endpoint *webhook.Endpoint, spec subscription.Spec) Receiver {
+// transport is an HTTP or a gRPC endpoint.
+type transport interface {
+	Handle(context.Context, *pushka.Record) error
+	HandleBatch(context.Context, []*pushka.Record) error
+	HandleAndReply(context.Context, *pushka.Record) ([]*pushka.Record, error)
+	Close()
+}
+
+func (p Plan) connect() (transport, error) {
+	endpoint, err := p.Destinations.New(p.Spec, p.Dialect)
+	if err != nil || !p.Spec.IsGRPC() {
+		return endpoint, err
+	}
+	return rpc.New(p.Spec, endpoint.Route())
+}
+
+func over(endpoint transport, spec subscription.Spec) Receiver {
 	receiver := Receiver{Close: endpoint.Close}
 	switch {
 	case spec.Batch != nil:

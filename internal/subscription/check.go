@@ -45,15 +45,25 @@ func (s Spec) check() error {
 		return source.Invalid("start", "%q is not earliest, latest, or a time such as 2027-01-31T08:00:00Z", s.Start)
 	case !slices.Contains(Methods, s.Method):
 		return source.Invalid("method", "%q is not one of %s", s.Method, strings.Join(Methods, ", "))
-	case s.QueryParam != "" && s.HasBody():
+	case s.QueryParam != "" && s.HasBody() && !s.IsGRPC():
 		return source.Invalid("queryParam", "%s sends the value as its body; remove queryParam, or use a method such as GET", s.Method)
 	case s.Timeout <= 0 || s.Timeout > Duration(24*time.Hour):
 		return source.Invalid("timeout", "must be above 0 and at most 24h")
 	case s.DeadLetter.Discard && s.DeadLetter.Topic != "":
 		return source.Invalid("deadLetter", "has both a topic and discard; keep one")
 	}
-	return cmp.Or(CheckURL("url", s.URL), CheckHeaders("headers", s.Headers), s.Retry.check(), s.checkReserved(),
+	return cmp.Or(s.checkTransport(), CheckHeaders("headers", s.Headers), s.Retry.check(), s.checkReserved(),
 		s.checkSigning(), s.checkOAuth2(), s.checkTLS())
+}
+
+func (s Spec) checkTransport() error {
+	switch scheme, _, _ := strings.Cut(strings.ToLower(s.URL), "://"); {
+	case s.IsGRPC():
+		return s.checkGRPC()
+	case s.URL != "" && scheme != "http" && scheme != "https":
+		return source.Invalid("url", "must begin with http:// or https:// and a host, or with grpc:// or grpcs://")
+	}
+	return CheckURL("url", s.URL)
 }
 
 func (s Spec) checkReserved() error {

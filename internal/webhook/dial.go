@@ -21,7 +21,7 @@ import (
 	"github.com/pushka/pushka/source"
 )
 
-var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+var defaultPorts = map[string]string{"http": "80", "https": "443", "grpc": "80", "grpcs": "443", "socks5": "1080", "socks5h": "1080"}
 
 // dialer connects to one URL, through the proxy that the environment names for it.
 type dialer struct {
@@ -41,7 +41,11 @@ func newDialer(address string) (*dialer, error) {
 		return nil, source.Invalid("url", "has no valid host name")
 	}
 	d := &dialer{target: target, own: new(tls.Config), tls: &tls.Config{NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(4)}}
-	if d.proxy, err = httpproxy.FromEnvironment().ProxyFunc()(target); err != nil || d.proxy != nil && defaultPorts[d.proxy.Scheme] == "" {
+	proxied := url.URL{Scheme: target.Scheme, Host: target.Host}
+	if strings.HasPrefix(target.Scheme, "grpc") { // which needs a tunnel, with TLS or without
+		proxied = url.URL{Scheme: "https", Host: hostPort(target)}
+	}
+	if d.proxy, err = httpproxy.FromEnvironment().ProxyFunc()(&proxied); err != nil || d.proxy != nil && defaultPorts[d.proxy.Scheme] == "" {
 		return nil, errors.New("HTTP_PROXY or HTTPS_PROXY is not an http://, https:// or socks5:// URL")
 	}
 	return d, nil
@@ -115,12 +119,17 @@ func (d *dialer) tunnel(c net.Conn) error {
 	if err := req.Write(c); err != nil {
 		return err
 	}
-	resp, err := http.ReadResponse(bufio.NewReader(io.LimitReader(c, maxHeaderBytes)), req) //nolint:bodyclose // the body is the tunnel
+	resp, err := http.ReadResponse(bufio.NewReader(io.LimitReader(byteByByte{c}, maxHeaderBytes)), req) //nolint:bodyclose // the body is the tunnel
 	if err == nil && resp.StatusCode/100 != 2 {
 		err = fmt.Errorf("answered CONNECT with HTTP %d", resp.StatusCode)
 	}
 	return err
 }
+
+// byteByByte keeps a buffer from reading past a proxy's answer: in HTTP/2 the server may speak first.
+type byteByByte struct{ io.Reader }
+
+func (r byteByByte) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }
 
 // connected is a proxy.Dialer whose connection is already made.
 type connected struct{ conn net.Conn }

@@ -136,19 +136,21 @@ func isPrintable(value []byte) bool {
 	return len(value) > 0 && !slices.ContainsFunc(value, func(c byte) bool { return c < ' ' || c > '~' })
 }
 
-// Judge is the table of promise 5.
-func (n *native) Judge(f *Failure) error {
-	var err error = f
+func (n *native) Judge(f *Failure) error { return Blame(n.retry, f, f) }
+
+// Blame is the table of promise 5. It marks cause with what f costs a record.
+func Blame(retry subscription.Retry, f *Failure, cause error) error {
+	err := cause
 	if f.RetryAfter > 0 {
-		err = pushka.RetryAfter(f, min(f.RetryAfter, maxRetryAfter))
+		err = pushka.RetryAfter(cause, min(f.RetryAfter, maxRetryAfter))
 	}
 	switch {
-	case slices.Contains(n.retry.Permanent, f.Status):
-		return pushka.Permanent(f)
-	case slices.Contains(n.retry.Unavailable, f.Status) && (f.Status == http.StatusTooManyRequests || f.Status == http.StatusServiceUnavailable):
+	case slices.Contains(retry.Permanent, f.Status):
+		return pushka.Permanent(cause)
+	case slices.Contains(retry.Unavailable, f.Status) && (f.Status == http.StatusTooManyRequests || f.Status == http.StatusServiceUnavailable):
 		return pushka.Unavailable(err) // whose Retry-After holds back every record
-	case slices.Contains(n.retry.Unavailable, f.Status), f.Status == 0 && !f.Sent:
-		return pushka.Unavailable(f)
+	case slices.Contains(retry.Unavailable, f.Status), f.Status == 0 && !f.Sent:
+		return pushka.Unavailable(cause)
 	case slices.Contains([]int{0, http.StatusForbidden, http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout}, f.Status):
 		return pushka.Ambiguous(err)
 	}
