@@ -1,0 +1,174 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/source"
+)
+
+// AnyPartition, as a record's partition, leaves the choice to its key.
+const AnyPartition = -1
+
+// producerBufferBytes bounds the records that wait for an acknowledgement, as Java's buffer.memory does.
+const producerBufferBytes = 32 << 20
+
+// A producer's errors, beside source's ErrNotFound and FieldError.
+var (
+	ErrOutcomeUnknown = errors.New("the broker did not acknowledge in time, so the outcome is unknown: what was sent may yet be written, and sending it again may repeat it")
+	ErrBufferFull     = errors.New("the buffer is full of records that the broker has not acknowledged; nothing was written, so try again shortly")
+	ErrRecordTooLarge = errors.New("the record is too large")
+	ErrWriteDenied    = errors.New("writing is not allowed")
+
+	errProducerClosed = errors.New("the producer has stopped; nothing was written")
+)
+
+// Outcome is where a record was written, unless it has an error.
+type Outcome struct {
+	Partition int32
+	Offset    int64
+	Err       error
+}
+
+// Producer writes for any number of callers, whose records share requests.
+// It is idempotent: its own retries neither repeat nor reorder a record.
+type Producer struct {
+	cluster  *Cluster
+	ctx      context.Context
+	stop     context.CancelFunc
+	deadline sharedDeadline
+	buffered atomic.Int64 // bytes, of retired writers too
+
+	mu       sync.Mutex // for replacing current, and stopping
+	current  atomic.Pointer[writer]
+	retiring sync.WaitGroup
+}
+
+// Producer returns a producer, which must be closed. It does no I/O until it is used.
+func (c *Cluster) Producer() *Producer {
+	p := &Producer{cluster: c, deadline: sharedDeadline{timeout: c.Settings.RequestTimeout}}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	return p
+}
+
+// Close gives the records under way a moment to be acknowledged.
+func (p *Producer) Close() {
+	p.mu.Lock()
+	p.stop()
+	last := p.current.Swap(nil)
+	p.mu.Unlock()
+	if last != nil {
+		last.flushAndClose()
+	}
+	p.retiring.Wait()
+}
+
+// Produce writes records to a topic in order, and returns an outcome for each, or an
+// error if it sent none. It reads their partition, key, value and headers, and keeps the bytes.
+//
+// It takes no context, since one caller's cancellation would fail the records of
+// others in the same partition. Each wait for the broker ends with request.timeout.ms.
+func (p *Producer) Produce(topic string, records []source.Record) ([]Outcome, error) {
+	for again := false; ; again = true {
+		w, err := p.writer()
+		if err != nil {
+			return nil, err
+		}
+		rules, err := w.rulesOf(p.ctx, topic)
+		if err != nil {
+			return nil, err
+		}
+		outcomes, err := p.send(w, rules, records)
+		if err != nil || !w.isOutdated(p.ctx, rules, outcomes) {
+			return outcomes, err
+		}
+		p.retire(w)
+		// To send only the failed ones again could put them behind later ones.
+		if again || slices.ContainsFunc(outcomes, mayBeWritten) {
+			return outcomes, nil
+		}
+	}
+}
+
+func mayBeWritten(o Outcome) bool { return o.Err == nil || errors.Is(o.Err, ErrOutcomeUnknown) }
+
+func (p *Producer) writer() (*writer, error) {
+	if w := p.current.Load(); w != nil {
+		return w, nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return nil, errProducerClosed
+	}
+	if p.current.Load() == nil {
+		w, err := newWriter(p.cluster)
+		if err != nil {
+			return nil, err
+		}
+		p.current.Store(w)
+	}
+	return p.current.Load(), nil
+}
+
+// retire has later calls use a new writer, and closes this one when its callers have had their time.
+func (p *Producer) retire(w *writer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.current.CompareAndSwap(w, nil) {
+		p.retiring.Go(func() {
+			sleep(p.ctx, p.cluster.Settings.RequestTimeout)
+			w.flushAndClose()
+		})
+	}
+}
+
+// send takes all the records or none, so that a full buffer leaves no gap in a batch.
+func (p *Producer) send(w *writer, rules topicRules, records []source.Record) ([]Outcome, error) {
+	var total int64
+	for i := range records {
+		total += int64(records[i].Size())
+	}
+	if p.buffered.Add(total) > max(producerBufferBytes, total) {
+		p.buffered.Add(-total)
+		return nil, ErrBufferFull
+	}
+
+	type ack struct {
+		index int
+		Outcome
+	}
+	acks, outcomes := make(chan ack, len(records)), make([]Outcome, len(records))
+	deadline, now := p.deadline.next()
+	for i := range records {
+		r, size := &records[i], int64(records[i].Size())
+		outcomes[i].Err = ErrOutcomeUnknown
+		settle := func(sent *kgo.Record, err error) {
+			p.buffered.Add(-size)
+			acks <- ack{i, Outcome{sent.Partition, sent.Offset, err}}
+		}
+		record := &kgo.Record{Topic: rules.topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: kafkaHeaders(r.Headers), Timestamp: now}
+		if err := rules.check(r); err != nil {
+			settle(record, err)
+		} else {
+			w.client.Produce(deadline, record, settle) // past the deadline, it is dropped unless already sent
+		}
+	}
+	for range records {
+		select {
+		case a := <-acks:
+			if a.Err != nil {
+				a.Err = rules.explain(a.Err)
+			}
+			outcomes[a.index] = a.Outcome
+		case <-deadline.Done():
+			return outcomes, nil
+		}
+	}
+	return outcomes, nil
+}
