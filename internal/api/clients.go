@@ -46,7 +46,6 @@ func (cs *clients) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := r.Context().Value(clientKey{}).(*client)
 		if !cs.begin(c) {
-			w.Header().Set("Retry-After", "1")
 			refuse(w, http.StatusTooManyRequests, fmt.Errorf("the limit of %d requests at once is reached; try again shortly", cs.maxRequests))
 			return
 		}

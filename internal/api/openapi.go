@@ -57,7 +57,11 @@ func (op operation) describe(schemas huma.Registry) *huma.Operation {
 		p.Name, p.Required = name, p.In == "path"
 		described.Parameters = append(described.Parameters, &p)
 	}
-	if op.body != nil {
+	if _, raw := op.body.(anyBytes); raw {
+		described.RequestBody = &huma.RequestBody{Content: map[string]*huma.MediaType{
+			"application/octet-stream": {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}},
+		}}
+	} else if op.body != nil {
 		described.RequestBody = &huma.RequestBody{Required: true, Content: content(schemas, jsonType, op.body)}
 	}
 	for status, bodies := range op.replies {

@@ -59,7 +59,7 @@ func TestEveryOperationTakesAndAnswersWhatTheDocumentSays(t *testing.T) {
 	call := func(id, suffix, body string, want int) {
 		op := operations[slices.IndexFunc(operations, func(op operation) bool { return op.id == id })]
 		delete(untried, id)
-		described, path := op.describe(schemas), strings.NewReplacer("{name}", name, "{id...}", "").Replace(op.path)
+		described, path := op.describe(schemas), strings.NewReplacer("{name}", name, "{topic}", topic, "{id...}", "").Replace(op.path)
 		reply := httptest.NewRecorder()
 		handler.ServeHTTP(reply, httptest.NewRequest(op.method, path+suffix, strings.NewReader(body)))
 		require.Equal(t, want, reply.Code, "%s: %s", id, reply.Body)
@@ -92,5 +92,8 @@ func TestEveryOperationTakesAndAnswersWhatTheDocumentSays(t *testing.T) {
 	call("redrive", "", `{}`, 202)
 	call("resume", "", "", 200)
 	call("deleteSubscription", "", "", 204)
+	call("produceRecord", "", "", 200)
+	call("produceBatch", "", `[{"key": null, "value": {"a": 1}, "headers": [{"key": "h", "value": null}]}, {"key": "k", "valueBase64": ""}]`, 200)
+	call("produceBatch", "", `[{"value": null}, {"value": 1, "partition": 9}]`, 207)
 	assert.Empty(t, untried)
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 
+	"github.com/pushka/pushka/internal/ingest"
 	"github.com/pushka/pushka/internal/service"
 )
 
@@ -18,10 +19,16 @@ type operation struct {
 	tagged       bool // its replies have an ETag
 }
 
+// anyBytes is the type of a body that is not read as JSON.
+type anyBytes struct{}
+
 // replies has, for each status of success, a value of each type that its body may have.
 type replies map[int][]any
 
-const one = "/v1/subscriptions/{name}"
+const (
+	one       = "/v1/subscriptions/{name}"
+	batchPath = "/v1/topics/{topic}/batch"
+)
 
 var operations = []operation{
 	{
@@ -88,5 +95,16 @@ var operations = []operation{
 	{
 		method: "DELETE", path: one, id: "deleteSubscription", summary: "Drain and remove a subscription; its offsets and dead letters stay",
 		answer: api.delete, parameters: []string{"dryRun", "If-Match"}, replies: replies{204: nil},
+	},
+	{
+		method: "POST", path: "/v1/topics/{topic}/records", id: "produceRecord",
+		summary: "Write the body as one record, with a header for each Pushka-Header-<name>",
+		answer:  api.produceRecord, body: anyBytes{}, replies: replies{200: {ingest.Written{}}},
+		parameters: []string{"broker", "partition", "Pushka-Key", "Pushka-Headers", "Pushka-Tombstone", "Pushka-Partition"},
+	},
+	{
+		method: "POST", path: batchPath, id: "produceBatch", summary: "Write records in order; 207 if some failed",
+		answer: api.produceBatch, parameters: []string{"broker", "partition", "encoding"}, body: []ingest.BatchRecord{},
+		replies: replies{200: {ingest.BatchResult{}}, 207: {ingest.BatchResult{}}},
 	},
 }

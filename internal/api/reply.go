@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pushka/pushka/internal/jsonio"
+	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/source"
 )
@@ -34,6 +35,9 @@ type tagged struct {
 	body     any
 }
 
+// encoded is a body that is JSON already.
+type encoded []byte
+
 // methods is one path's routes. With none, the path is unknown.
 type methods map[string]route
 
@@ -42,10 +46,11 @@ func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodHead {
 		route = m[http.MethodGet]
 	}
-	switch allowed := strings.Join(slices.Sorted(maps.Keys(m)), ", "); {
+	switch {
 	case len(m) == 0:
 		writeProblem(w, http.StatusNotFound, errors.New("no such route; subscriptions are at /v1/subscriptions/{name}"))
 	case route == nil:
+		allowed := strings.Join(slices.Sorted(maps.Keys(m)), ", ")
 		w.Header().Set("Allow", allowed)
 		writeProblem(w, http.StatusMethodNotAllowed, fmt.Errorf("this route takes %s", allowed))
 	default:
@@ -63,17 +68,29 @@ func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // readBody takes JSON whatever its label, since curl -d calls it a form.
 func readBody(r *http.Request, target any) error {
-	body, err := io.ReadAll(r.Body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return fmt.Errorf("the body is over the limit of %d bytes: %w", maxBodyBytes, err)
+	body, err := readBytes(r)
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return errSlowBody
-	}
-	if err != nil || len(body) == 0 {
-		return source.Invalid("body", "is empty or cut off; send a JSON object")
+	if len(body) == 0 {
+		return source.Invalid("body", "is empty; send a JSON object")
 	}
 	return jsonio.Decode(body, target)
+}
+
+// readBytes never returns a nil body.
+func readBytes(r *http.Request) ([]byte, error) {
+	body, err := io.ReadAll(r.Body)
+	if err == nil {
+		return body, nil
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, fmt.Errorf("the body is over the limit of %d bytes: %w", maxBodyBytes, err)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, errSlowBody
+	}
+	return nil, source.Invalid("body", "is cut off; send it again")
 }
 
 func statusOf(err error) int {
@@ -82,8 +99,14 @@ func statusOf(err error) int {
 	switch {
 	case invalid:
 		return http.StatusBadRequest
-	case tooLarge:
+	case tooLarge, errors.Is(err, errLongBatch), errors.Is(err, kafka.ErrRecordTooLarge):
 		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, kafka.ErrWriteDenied):
+		return http.StatusForbidden
+	case errors.Is(err, kafka.ErrBufferFull):
+		return http.StatusTooManyRequests
+	case errors.Is(err, kafka.ErrOutcomeUnknown):
+		return http.StatusGatewayTimeout
 	case errors.Is(err, errSlowBody):
 		return http.StatusRequestTimeout
 	case errors.Is(err, source.ErrNotFound):
@@ -113,6 +136,9 @@ func refuse(w http.ResponseWriter, status int, err error) {
 }
 
 func writeProblem(w http.ResponseWriter, status int, err error) {
+	if status == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
+	}
 	invalid, _ := errors.AsType[*source.FieldError](err)
 	field := cmp.Or(invalid, new(source.FieldError)).Field
 	writeJSON(w, status, problemType, problem{http.StatusText(status), status, err.Error(), field})
@@ -123,12 +149,16 @@ func writeJSON(w http.ResponseWriter, status int, contentType string, body any) 
 		w.WriteHeader(status)
 		return
 	}
-	data, err := jsonio.Encode(body, jsontext.WithIndent("  "))
-	if err != nil {
-		writeProblem(w, http.StatusInternalServerError, err)
-		return
+	data, ready := body.(encoded)
+	if !ready {
+		text, err := jsonio.Encode(body, jsontext.WithIndent("  "))
+		if err != nil {
+			writeProblem(w, http.StatusInternalServerError, err)
+			return
+		}
+		data = append(text, '\n')
 	}
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)
-	_, _ = w.Write(append(data, '\n')) // a caller that has gone needs no answer
+	_, _ = w.Write(data) // a caller that has gone needs no answer
 }

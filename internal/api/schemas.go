@@ -4,8 +4,10 @@ import (
 	"reflect"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/ingest"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/subscription"
 )
@@ -22,6 +24,15 @@ var parameters = map[string]huma.Param{
 		In: "header", Description: "The ETag that the subscription must have, or * for any; else 412", Schema: &huma.Schema{Type: huma.TypeString},
 	},
 	"If-None-Match": {In: "header", Description: "Only create; else 412", Schema: &huma.Schema{Type: huma.TypeString, Enum: []any{"*"}}},
+
+	"topic":            {In: "path", Schema: &huma.Schema{Type: huma.TypeString}},
+	"broker":           {In: "query", Description: "Required if the service has several", Schema: &huma.Schema{Type: huma.TypeString}},
+	"partition":        {In: "query", Description: "For the records that name none", Schema: &huma.Schema{Type: huma.TypeInteger, Minimum: new(0.0)}},
+	"encoding":         {In: "query", Description: "How keys and values are spelt; json by default", Schema: enum(encodings...)},
+	"Pushka-Key":       {In: "header", Description: "The key, percent-encoded", Schema: &huma.Schema{Type: huma.TypeString}},
+	"Pushka-Headers":   {In: "header", Description: "The headers' exact names, in order", Schema: &huma.Schema{Type: huma.TypeString}},
+	"Pushka-Tombstone": {In: "header", Description: "The value is null", Schema: &huma.Schema{Type: huma.TypeBoolean}},
+	"Pushka-Partition": {In: "header", Description: "Ignored beside a Pushka-Id", Schema: &huma.Schema{Type: huma.TypeInteger, Minimum: new(0.0)}},
 }
 
 // newSchemas knows what reflection cannot: the JSON of the types that write their
@@ -41,6 +52,7 @@ func newSchemas() huma.Registry {
 	alias[subscription.Count, countSchema](schemas)
 	alias[subscription.Text, textSchema](schemas)
 	alias[subscription.Topic, topicSchema](schemas)
+	alias[jsontext.Value, any](schemas)
 	alias[pushka.Order, orderSchema](schemas)
 	alias[subscription.Encoding, encodingSchema](schemas)
 	alias[service.State, stateSchema](schemas)
@@ -48,6 +60,9 @@ func newSchemas() huma.Registry {
 	fields := requireOnly[named](schemas, "topics", "url").Properties
 	fields["method"] = enum(subscription.Methods...)
 	fields["decode"], fields["format"] = enum(subscription.SchemaRegistry, subscription.Databus), enum(subscription.CloudEvents)
+	for _, pair := range []*huma.Schema{requireOnly[ingest.BatchPair](schemas), requireOnly[ingest.BatchRecord](schemas)} {
+		pair.Properties["key"].Nullable = true
+	}
 	requireOnly[subscription.Retry](schemas)
 	requireOnly[service.RedriveRequest](schemas)
 	return schemas
@@ -111,5 +126,5 @@ func (stateSchema) Schema(huma.Registry) *huma.Schema {
 }
 
 func (encodingSchema) Schema(huma.Registry) *huma.Schema {
-	return enum(subscription.JSON, subscription.UTF8, subscription.Base64)
+	return enum(encodings...)
 }

@@ -19,6 +19,7 @@ const pingInterval = time.Second
 type broker struct {
 	subscription.Broker
 	cluster   kafka.Cluster
+	producer  *kafka.Producer
 	answering atomic.Bool
 }
 
@@ -32,7 +33,7 @@ func (s *Service) watchBrokers() error {
 		if err != nil {
 			return fmt.Errorf("broker %q: %w", configured.Name, err)
 		}
-		b := &broker{Broker: configured, cluster: cluster}
+		b := &broker{Broker: configured, cluster: cluster, producer: cluster.Producer()}
 		s.brokers[b.Name] = b
 		s.goroutines.Go(func() { s.watchBroker(b, monitor) })
 	}

@@ -36,7 +36,7 @@ type Config struct {
 	// Connect returns the receiver of a resolved subscription, or why it may not
 	// run. It does no I/O.
 	Connect func(store.Entry, subscription.Broker) (deliver.Receiver, error)
-	// Excludes keeps topics out of patterns. It may be nil.
+	// Excludes keeps topics out of patterns, and from being written. It may be nil.
 	Excludes func(topic string) bool
 
 	MaxSubscriptions int // 0 is no limit
@@ -122,6 +122,7 @@ func (s *Service) Close() {
 	s.mu.Unlock()
 	s.goroutines.Wait()
 	s.leave()
+	s.closeProducers()
 }
 
 // Get returns a subscription, secrets and all.
