@@ -18,7 +18,7 @@ type policyFlags struct {
 
 func (f *policyFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.destinations, "allow-destination", nil, "a `host` that subscriptions may send to, as name, *.name or host:port (default any)")
-	flags.StringSliceVar(&f.topics, "allow-topic", nil, "a `topic` that subscriptions may use, with * for any characters (default any)")
+	flags.StringSliceVar(&f.topics, "allow-topic", nil, "a `topic` that subscriptions and producers may use, with * for any characters (default any)")
 	flags.IntVar(&f.maxSubscriptions, "max-subscriptions", 2000, "how many subscriptions there may be")
 	flags.IntVar(&f.maxConcurrency, "max-concurrency", 10_000, "the most requests that one subscription may have in flight on this node")
 }

@@ -40,14 +40,18 @@ func (r *remote) group(use, short string, verbs ...*cobra.Command) *cobra.Comman
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	r.flags = cmd.PersistentFlags()
+	r.register(cmd.PersistentFlags())
+	cmd.AddCommand(verbs...)
+	return cmd
+}
+
+func (r *remote) register(flags *pflag.FlagSet) {
+	r.flags = flags
 	r.flags.StringVar(&r.server, "server", "http://"+defaultListen, "the service's `URL`")
 	r.flags.StringVar(&r.tokenFile, "token-file", "", "a `file` with its bearer token; or set PUSHKA_TOKEN")
 	r.flags.StringVar(&r.caFile, "ca-file", "", "a PEM `file` with the authorities to trust for https, in place of the system's")
 	r.flags.DurationVar(&r.timeout, "request-timeout", 2*time.Minute, "how long one call may take, a drain included")
 	r.flags.BoolVar(&r.json, "json", false, "print JSON, for scripts")
-	cmd.AddCommand(verbs...)
-	return cmd
 }
 
 // verb has a command run with r.api set. Its Use says which arguments it takes:

@@ -70,7 +70,8 @@ func StatusOf(err error) int {
 type request struct {
 	method, path string
 	header       http.Header
-	body         any // nil sends none
+	body         any // nil sends raw
+	raw          []byte
 }
 
 // call decodes a successful reply into a T.
@@ -109,7 +110,7 @@ func (c *Client) do(ctx context.Context, r request, reply any) (etag string, err
 }
 
 func (c *Client) build(ctx context.Context, r request) (_ *http.Request, err error) {
-	var body []byte
+	body := r.raw
 	if r.body != nil {
 		// A list that is left out means its default, and an empty one does not.
 		if body, err = jsonio.Encode(r.body, json.FormatNilSliceAsNull(true)); err != nil {
@@ -121,7 +122,7 @@ func (c *Client) build(ctx context.Context, r request) (_ *http.Request, err err
 		return nil, err
 	}
 	maps.Copy(req.Header, r.header)
-	if body != nil {
+	if r.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	if c.token != "" {
