@@ -18,6 +18,7 @@ import (
 // TOPIC [URL]". Each runs until it is killed, or for lifetime.
 var contenders = map[string]func(args []string) error{
 	"baseline": baseline,
+	"empty":    emptyHandler,
 	"handler": inProcess("handler", func(cfg pushka.Config, handled *atomic.Int64) (*pushka.Consumer, error) {
 		return pushka.New(cfg, func(context.Context, *pushka.Record) error {
 			handled.Add(1)

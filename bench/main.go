@@ -38,7 +38,7 @@ func main() {
 	flag.IntVar(&h.records, "records", 14_000_000, "records in the standard topic")
 	flag.DurationVar(&h.window, "window", 3*time.Second, "the length of each of three measurements")
 	flag.DurationVar(&h.outage, "outage", 2*time.Minute, "the length of the outage in the workload trouble")
-	workloads := flag.String("workloads", "http,slots,library,idle", "which to run, of these and trouble")
+	workloads := flag.String("workloads", "http,slots,library,produce,idle", "which to run, of these and trouble")
 	flag.Parse()
 	if err := h.run(strings.Split(*workloads, ",")); err != nil {
 		log.Fatal(err)
@@ -55,7 +55,7 @@ func (h *harness) run(names []string) error {
 			return err
 		}
 	}
-	workloads := map[string]func(context.Context) error{"http": h.http, "slots": h.slots, "library": h.library, "idle": h.idle, "trouble": h.trouble}
+	workloads := map[string]func(context.Context) error{"http": h.http, "slots": h.slots, "library": h.library, "produce": h.producing, "idle": h.idle, "trouble": h.trouble}
 	for _, name := range names {
 		if workloads[name] == nil {
 			return fmt.Errorf("there is no workload %q", name)
