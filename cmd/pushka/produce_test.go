@@ -173,7 +173,7 @@ func TestProduceCommandTakesArgumentsFilesAndStandardInput(t *testing.T) {
 	add("50%", "one", header)
 	add("50%", "", header)
 
-	s.write("windows.txt", "\ufeffa\t1\t2\r\n\r\nb\té\r\nno key\r\nc\tunsent")
+	s.write("windows.txt", "\ufeffa\t1\t2\r\n\r\nb\té\rno key\r\nc\tunsent")
 	assert.Contains(t, run(1, "produce", s.topic, "-f", "windows.txt", "--key-separator", `\t`), "stopped at line 4: ")
 	add("a", "1\t2")
 	add("b", "é")

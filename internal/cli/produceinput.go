@@ -89,6 +89,7 @@ func (in *produceInput) readFile(from io.Reader, emit func(number int, text []by
 	}
 	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(encoding.Nop.NewDecoder())))
 	lines.Buffer(nil, maxProducedBytes+len("\r\n"))
+	lines.Split(anyLineEnd())
 	number := 1
 	for ; lines.Scan(); number++ {
 		if line := lines.Bytes(); len(bytes.TrimSpace(line)) > 0 && !emit(number, bytes.Clone(line)) {
@@ -99,4 +100,22 @@ func (in *produceInput) readFile(from io.Reader, emit func(number int, text []by
 		return fmt.Errorf("stopped at line %d: it is over a record's limit of %d bytes", number, maxProducedBytes)
 	}
 	return lines.Err()
+}
+
+// anyLineEnd splits at LF, CRLF or CR, as Kafka's console producer does.
+func anyLineEnd() bufio.SplitFunc {
+	afterCR := false
+	return func(data []byte, atEOF bool) (advance int, line []byte, _ error) {
+		if afterCR && len(data) > 0 && data[0] == '\n' {
+			advance, data = 1, data[1:]
+		}
+		if end := bytes.IndexAny(data, "\r\n"); end >= 0 {
+			afterCR = data[end] == '\r'
+			return advance + end + 1, data[:end], nil
+		}
+		if atEOF && len(data) > 0 {
+			return advance + len(data), data, nil
+		}
+		return 0, nil, nil
+	}
 }
