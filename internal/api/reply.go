@@ -79,8 +79,14 @@ func readBody(r *http.Request, target any) error {
 }
 
 // readBytes never returns a nil body.
-func readBytes(r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(r.Body)
+func readBytes(r *http.Request) (body []byte, err error) {
+	const trustedLength = 16 << 10 // a longer body takes memory only as it arrives
+	if 0 <= r.ContentLength && r.ContentLength <= trustedLength {
+		body = make([]byte, r.ContentLength)
+		_, err = io.ReadFull(r.Body, body)
+	} else {
+		body, err = io.ReadAll(r.Body)
+	}
 	if err == nil {
 		return body, nil
 	}
