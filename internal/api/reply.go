@@ -157,12 +157,12 @@ func writeJSON(w http.ResponseWriter, status int, contentType string, body any) 
 	}
 	data, ready := body.(encoded)
 	if !ready {
-		text, err := jsonio.Encode(body, jsontext.WithIndent("  "))
-		if err != nil {
+		var err error
+		if data, err = jsonio.Encode(body, jsontext.WithIndent("  ")); err != nil {
 			writeProblem(w, http.StatusInternalServerError, err)
 			return
 		}
-		data = append(text, '\n')
+		data = append(data, '\n')
 	}
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)

@@ -12,7 +12,7 @@ import (
 	"github.com/pushka/pushka/source"
 )
 
-// AnyPartition, as a record's partition, leaves the choice to its key.
+// AnyPartition is the partition of a record that its key should place.
 const AnyPartition = -1
 
 // producerBufferBytes bounds the records that wait for an acknowledgement, as Java's buffer.memory does.
