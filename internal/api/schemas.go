@@ -7,7 +7,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pushka/pushka"
-	"github.com/pushka/pushka/internal/ingest"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/subscription"
 )
@@ -60,9 +59,6 @@ func newSchemas() huma.Registry {
 	fields := requireOnly[named](schemas, "topics", "url").Properties
 	fields["method"] = enum(subscription.Methods...)
 	fields["decode"], fields["format"] = enum(subscription.SchemaRegistry, subscription.Databus), enum(subscription.CloudEvents)
-	for _, pair := range []*huma.Schema{requireOnly[ingest.BatchPair](schemas), requireOnly[ingest.BatchRecord](schemas)} {
-		pair.Properties["key"].Nullable = true
-	}
 	requireOnly[subscription.Retry](schemas)
 	requireOnly[service.RedriveRequest](schemas)
 	return schemas
