@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -71,6 +72,9 @@ func (c *conn) exchange(head, body []byte, want expectation) answer {
 	if writeErr != nil { // a server may answer, and stop reading, before it has the whole body
 		_ = c.SetDeadline(time.Now().Add(earlyAnswerWait))
 	}
+	// The answer cannot be there yet. Once the other requests have had their turn it
+	// often is, which saves a read that finds nothing, and the wait in the poller.
+	runtime.Gosched()
 	if _, err := c.in.Peek(1); err != nil {
 		if errors.Is(writeErr, os.ErrDeadlineExceeded) {
 			err = writeErr
