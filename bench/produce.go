@@ -9,13 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/pushka/pushka/internal/api"
+	"github.com/pushka/pushka/internal/gc"
 )
 
 // produceScript has wrk post the standard record under many keys, and print one line of figures.
@@ -103,9 +102,7 @@ func runWrk(ctx context.Context, server *process, script, url string, connection
 
 // emptyHandler is the service's own server, guard and garbage collector's settings around a handler that does nothing.
 func emptyHandler(args []string) error {
-	ballast := make([]byte, 32<<20)
-	defer runtime.KeepAlive(ballast)
-	debug.SetGCPercent(50)
+	gc.Tune()
 	listener, err := net.Listen("tcp", args[1])
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/pushka/pushka/internal/cli"
+	"github.com/pushka/pushka/internal/gc"
 	_ "github.com/pushka/pushka/mskiam" // sasl.mechanism=AWS_MSK_IAM
 )
 
@@ -16,7 +17,7 @@ import (
 var version string
 
 func main() {
-	tuneGC()
+	gc.Tune()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // the first signal drains; a second one kills
 	os.Exit(cli.Run(ctx, cli.Process{
