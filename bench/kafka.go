@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -45,7 +46,10 @@ func (h *harness) produce(ctx context.Context, topic string, partitions int32, r
 	for n := range records {
 		client.Produce(ctx, record(n), produced.Promise())
 	}
-	return produced.Err()
+	if err := produced.Err(); err != nil {
+		return err
+	}
+	return exec.CommandContext(ctx, "sync").Run() // or the first contender pays for writing it to disk
 }
 
 // committed is the sum of a group's offsets, or 0 for no group.

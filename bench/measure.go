@@ -94,11 +94,12 @@ func (h *harness) measure(ctx context.Context, c contender, count counter) (r re
 		return r, fmt.Errorf("it ran out of records; raise -records")
 	}
 	rates := []float64{rate(counts[0], counts[1]), rate(counts[1], counts[2]), rate(counts[2], counts[3])}
-	slices.Sort(rates)
-	r = result{rate: rates[1], committed: rate(commits[0], commits[3]), cpu: rate(cpu[0], cpu[3])}
+	r = result{rate: median(rates), committed: rate(commits[0], commits[3]), cpu: rate(cpu[0], cpu[3])}
 	r.peakMB, err = p.peakMB()
 	return r, err
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func rate(from, to sample) float64 { return (to.count - from.count) / (to.seconds - from.seconds) }
 

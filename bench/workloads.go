@@ -10,6 +10,7 @@ import (
 const (
 	standardTopic = "standard"
 	inFlight      = 128
+	rounds        = 3
 	slots         = 1000
 	goWarmUp      = 2 * time.Second
 	javaWarmUp    = 20 * time.Second
@@ -22,6 +23,37 @@ func (h *harness) http(ctx context.Context) error {
 		return err
 	}
 	defer nginx.stop()
+	// A shared machine's speed drifts, so the contenders take turns and each ratio is of one round.
+	var toPeer, toBaseline, toWrk, peerToBaseline, commits, single []float64
+	peakMB := 0.0
+	for round := 1; round <= rounds; round++ {
+		fmt.Printf("\nOne request a record, %d in flight: round %d\n", inFlight, round)
+		group := fmt.Sprint("standard-", round)
+		results, err := h.compare(ctx, "requests/s", nginx.requests,
+			h.peer("peer-"+group, standardTopic, nginx.url),
+			h.service(group, standardTopic, nginx.url, inFlight, ""),
+			contender{name: "franz-go and net/http", warmUp: goWarmUp, command: h.self("baseline", standardTopic, nginx.url)},
+			contender{name: "wrk, with no Kafka", warmUp: goWarmUp, command: []string{"wrk", "-t1", fmt.Sprint("-c", inFlight), "-d60s", "-s", nginx.wrkScript, nginx.url}},
+		)
+		if err != nil {
+			return err
+		}
+		peer, pushka, baseline, wrk := results[0], results[1], results[2], results[3]
+		toPeer, toBaseline, toWrk = append(toPeer, pushka.rate/peer.rate), append(toBaseline, pushka.rate/baseline.rate), append(toWrk, pushka.rate/wrk.rate)
+		peerToBaseline, commits = append(peerToBaseline, peer.rate/baseline.rate), append(commits, pushka.committed/pushka.rate)
+		single, peakMB = append(single, pushka.rate), max(peakMB, pushka.peakMB)
+	}
+	h.atLeast("Pushka to Parallel Consumer", median(toPeer), 3)
+	h.atLeast("Pushka to the baseline", median(toBaseline), 1.6)
+	h.atLeast("Pushka to wrk", median(toWrk), 0.5)
+	h.below("Pushka's peak memory, MB", peakMB, 100)
+	h.atLeast("Pushka's commits to its requests", median(commits), 0.9)
+	h.atLeast("Parallel Consumer to the baseline (its set-up)", median(peerToBaseline), 0.4)
+	return h.batchesAndReplies(ctx, nginx, median(single))
+}
+
+// batchesAndReplies sets two other ways to send the standard topic beside the rate of single requests.
+func (h *harness) batchesAndReplies(ctx context.Context, nginx *nginx, single float64) error {
 	if err := h.fill(ctx, "replies", 8, 0); err != nil {
 		return err
 	}
@@ -29,25 +61,13 @@ func (h *harness) http(ctx context.Context) error {
 	batches.name, batches.warmUp, batches.window = "Pushka, batches of 500", time.Second, h.window/2
 	replies := h.service("replies", standardTopic, nginx.url+"reply", inFlight, `, "reply": {"topic": "replies"}`)
 	replies.name = "Pushka, with reply"
-	fmt.Printf("\nOne request a record, %d in flight\n", inFlight)
-	results, err := h.compare(ctx, "requests/s", nginx.requests,
-		h.service("standard", standardTopic, nginx.url, inFlight, ""),
-		h.peer(standardTopic, nginx.url),
-		contender{name: "franz-go and net/http", warmUp: goWarmUp, command: h.self("baseline", standardTopic, nginx.url)},
-		contender{name: "wrk, with no Kafka", warmUp: goWarmUp, command: []string{"wrk", "-t1", fmt.Sprint("-c", inFlight), "-d60s", "-s", nginx.wrkScript, nginx.url}},
-		batches, replies,
-	)
+	fmt.Println("\nBatches and replies")
+	results, err := h.compare(ctx, "requests/s", nginx.requests, batches, replies)
 	if err != nil {
 		return err
 	}
-	pushka, peer, baseline := results[0], results[1], results[2]
-	h.atLeast("Batches of 500 to single requests", results[4].committed/pushka.rate, 5)
-	h.atLeast("With reply to without", results[5].rate/pushka.rate, 0.5)
-	h.atLeast("Pushka to Parallel Consumer", pushka.rate/peer.rate, 3)
-	h.atLeast("Pushka to the baseline", pushka.rate/baseline.rate, 1.6)
-	h.below("Pushka's peak memory, MB", pushka.peakMB, 100)
-	h.atLeast("Pushka's commits to its requests", pushka.committed/pushka.rate, 0.9)
-	h.atLeast("Parallel Consumer to the baseline (its set-up)", peer.rate/baseline.rate, 0.4)
+	h.atLeast("Batches of 500 to single requests", results[0].committed/single, 5)
+	h.atLeast("With reply to without", results[1].rate/single, 0.5)
 	return nil
 }
 
@@ -62,7 +82,7 @@ func (h *harness) slots(ctx context.Context) error {
 	fmt.Printf("\n%d slots on 3 partitions; answers take 100 ms, and 1 in 100 takes 2 s\n", slots)
 	pushka := h.service(topic, topic, receiver.URL+"/", slots, "")
 	pushka.warmUp = 5 * time.Second
-	results, err := h.compare(ctx, "slots busy", receiver.busySeconds, pushka, h.peer(topic, receiver.URL+"/"))
+	results, err := h.compare(ctx, "slots busy", receiver.busySeconds, pushka, h.peer("peer-slots", topic, receiver.URL+"/"))
 	if err != nil {
 		return err
 	}
@@ -77,7 +97,7 @@ func (h *harness) library(ctx context.Context) error {
 		return contender{name: name, warmUp: 500 * time.Millisecond, window: h.window / 4, group: mode, command: h.self(mode, standardTopic)}
 	}
 	results, err := h.compare(ctx, "records/s", nil,
-		own("Pushka, empty handler", "handler"), h.peer(standardTopic),
+		own("Pushka, empty handler", "handler"), h.peer("peer-library", standardTopic),
 		own("Pushka, JSON handler", "json"), own("Pushka, listener", "listener"))
 	if err != nil {
 		return err
@@ -100,8 +120,7 @@ func (h *harness) service(name, topic, url string, concurrency int, fields strin
 	}
 }
 
-func (h *harness) peer(topic string, url ...string) contender {
-	group := fmt.Sprint("peer-", topic, len(url))
+func (h *harness) peer(group, topic string, url ...string) contender {
 	return contender{name: "Parallel Consumer", warmUp: javaWarmUp, group: group, command: append([]string{
 		h.java, "-XX:+UseSerialGC", "-Xms2g", "-Xmx2g", "-Xmn1500m", "-cp", h.classpath, "Peer", h.broker, topic, group,
 	}, url...)}
