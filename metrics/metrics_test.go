@@ -35,7 +35,7 @@ func scrape(t *testing.T, statuses map[string]pushka.Status) string {
 func TestAStatusBecomesAFixedNumberOfSeries(t *testing.T) {
 	t.Parallel()
 	busy := pushka.Status{Paused: true, Status: source.Status{
-		Lag: 1, Delivered: 2, Failures: 3, DeadLettered: 4, Expired: 5, CommitFailures: 6,
+		Lag: 1, Delivered: 2, Failures: 3, DeadLettered: 4, Expired: 5, CommitFailures: 6, Excluded: 7,
 		OldestAt: time.Now().Add(-1000 * time.Second), Partitions: make([]source.PartitionStatus, 500),
 	}}
 	for _, d := range []time.Duration{0, 199 * time.Microsecond, 201 * time.Microsecond, time.Hour} {
@@ -44,7 +44,7 @@ func TestAStatusBecomesAFixedNumberOfSeries(t *testing.T) {
 	text := scrape(t, map[string]pushka.Status{"a": busy, "idle": {}})
 	for _, line := range []string{
 		`lag_records{@} 1`, `delivered_total{@} 2`, `failures_total{@} 3`, `dead_letters_total{@} 4`, `lost_to_retention_total{@} 5`,
-		`commit_failures_total{@} 6`, `paused{@} 1`, `partitions{@} 500`, `added_delay_seconds_count{@} 0`,
+		`commit_failures_total{@} 6`, `excluded_total{@} 7`, `paused{@} 1`, `partitions{@} 500`, `added_delay_seconds_count{@} 0`,
 		`call_duration_seconds_bucket{@,le="0.0002"} 2`, `call_duration_seconds_bucket{@,le="0.0008"} 3`,
 		`call_duration_seconds_bucket{@,le="52.4288"} 3`, `call_duration_seconds_bucket{@,le="+Inf"} 4`,
 		`oldest_unfinished_age_seconds{subscription="idle"} 0`,
@@ -52,7 +52,7 @@ func TestAStatusBecomesAFixedNumberOfSeries(t *testing.T) {
 		assert.Contains(t, text, "\npushka_"+strings.Replace(line, "@", `subscription="a"`, 1)+"\n")
 	}
 	assert.Regexp(t, `age_seconds\{subscription="a"\} 1\d\d\d\b`, text)
-	assert.Equal(t, 2*40, strings.Count(text, "\npushka_"))
+	assert.Equal(t, 2*41, strings.Count(text, "\npushka_"))
 }
 
 func TestTheAlertsAndTheManualNameMetricsThatExist(t *testing.T) {
