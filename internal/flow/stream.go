@@ -66,12 +66,9 @@ func (s *Stream[T]) Add(value T, rank int64, lane source.Lane, spent int) {
 func (s *Stream[T]) Saved(r source.Receipt) {
 	s.unsaved -= r.Held
 	s.left = r.Left
-	if r.Oldest != s.Oldest {
-		s.Oldest, s.oldestTaken = r.Oldest, false
-		for _, it := range s.running {
-			s.oldestTaken = s.oldestTaken || it.rank == r.Oldest && !it.abandoned
-		}
-	}
+	// Even if Oldest has not moved: its item may be saved, while a parked lane holds the commit there.
+	s.Oldest = r.Oldest
+	s.oldestTaken = slices.ContainsFunc(s.running, func(it *Item[T]) bool { return it.rank == r.Oldest && !it.abandoned })
 	s.flow.turns.offer(s)
 }
 

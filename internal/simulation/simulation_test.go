@@ -32,6 +32,13 @@ func TestPromisesHoldUnderRandomFaults(t *testing.T) {
 	}
 }
 
+func TestAPlaceIsKeptForTheOldestWhileAParkedLaneHoldsTheCommit(t *testing.T) {
+	t.Parallel()
+	if err := run(149553, nil); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // run has three phases: every fault at once, then only the stuck keys, then none.
 func run(seed uint64, logf func(string, ...any)) (err error) {
 	defer func() {
