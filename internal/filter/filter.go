@@ -36,6 +36,10 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	)
 })
 
+// compiling is held around the environment's use: its checker fills in a catalog of
+// names at the first misspelt one, while other checks read that without a lock.
+var compiling sync.Mutex
+
 // Filter is a checked expression. Many goroutines may use it at once.
 type Filter struct {
 	program cel.Program
@@ -44,6 +48,8 @@ type Filter struct {
 
 // Compile refuses, with a *source.FieldError, an expression that could never say yes or no.
 func Compile(expression string) (*Filter, error) {
+	compiling.Lock()
+	defer compiling.Unlock()
 	env, err := environment()
 	if err != nil {
 		return nil, err
