@@ -78,9 +78,9 @@ func (w *writer) readRules(ctx context.Context, topic string) (topicRules, error
 	return rules.(topicRules), err
 }
 
-// isOutdated reports whether records failed because their topic is no longer as the writer knows it.
+// isOutdated reports whether records failed because of what the writer remembers of their topic, or of its rights.
 func (w *writer) isOutdated(ctx context.Context, known topicRules, outcomes []Outcome) bool {
-	if slices.ContainsFunc(outcomes, lostItsTopic) {
+	if slices.ContainsFunc(outcomes, lostItsTopic) || slices.ContainsFunc(outcomes, gotNoProducerID) {
 		return true
 	}
 	if !slices.ContainsFunc(outcomes, brokeARule) {
@@ -93,6 +93,9 @@ func (w *writer) isOutdated(ctx context.Context, known topicRules, outcomes []Ou
 func lostItsTopic(o Outcome) bool {
 	return o.Err != nil && isAny(o.Err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID)
 }
+
+// gotNoProducerID is the lot of a principal that may write to no topic. franz-go never asks again.
+func gotNoProducerID(o Outcome) bool { return errors.Is(o.Err, kerr.ClusterAuthorizationFailed) }
 
 func brokeARule(o Outcome) bool {
 	return o.Err != nil && (errors.Is(o.Err, ErrRecordTooLarge) || has[*source.FieldError](o.Err))
