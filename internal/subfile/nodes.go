@@ -41,7 +41,8 @@ func member(node *yaml.Node, name string) (key, value *yaml.Node) {
 // 007, 1.10, 0x1F or a date. A text field then gets it as written, and a number refuses it.
 func keepSpelling(node *yaml.Node) error {
 	tag := node.ShortTag()
-	if node.Style&yaml.TaggedStyle != 0 && tag != "!!str" {
+	// A bare ! is a tag too, which YAML drops: a filter would lose its negation.
+	if node.Style&yaml.TaggedStyle != 0 && tag != "!!str" || node.Tag == "!" {
 		return fmt.Errorf("line %d: tags are not supported; %s", node.Line, quoteIt)
 	}
 	if node.Kind == yaml.ScalarNode && tag != "!!null" && tag != "!!merge" && !isCanonical(node.Value) {

@@ -72,6 +72,7 @@ func TestBadFilesAreRefusedByLineWithoutTheirSecrets(t *testing.T) {
 		"name: a\nheaders:\n  A: #sesame\n":       `"A" has no value`,
 		"name: a\nheaders:\n  A: *sesame\n":       "line 3: an alias has no anchor",
 		"name: a\nheaders:\n  A: !sesame\n":       "line 3: tags are not supported",
+		"name: a\nfilter: ! has(value.sesame)\n":  "line 2: tags are not supported",
 		"name: a\nheaders:\n  A: {{ sesame }}\n":  "line 3: a name runs into its value",
 		"name: a\nheaders: {A:sesame}\n":          "line 2: a name runs into its value",
 		"name: a\nheaders: {<<: sesame}\n":        "merge",
