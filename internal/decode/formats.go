@@ -3,7 +3,6 @@ package decode
 import (
 	"context"
 	"errors"
-	"maps"
 
 	"github.com/bufbuild/protocompile"
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,8 +10,10 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 )
 
@@ -52,12 +53,11 @@ func compileAvro(text string, references []reference) (converter, error) {
 
 func compileProtobuf(ctx context.Context, text string, references []reference) (converter, error) {
 	const root = "(schema)"
-	sources := maps.Clone(impliedImports)
-	for _, ref := range references {
-		sources[ref.name] = ref.text
+	written, err := parseProtobuf(root, text)
+	if err != nil {
+		return nil, err
 	}
-	sources[root] = text
-	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{Accessor: protocompile.SourceAccessorFromMap(sources)})}
+	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(append(imports{{root, text}}, references...))}
 	compiled, err := compiler.Compile(ctx, root)
 	if err != nil {
 		return nil, err
@@ -66,9 +66,13 @@ func compileProtobuf(ctx context.Context, text string, references []reference) (
 	if err := register(&files, compiled[0]); err != nil {
 		return nil, err
 	}
+	file, err := files.FindFileByPath(root)
+	if err != nil {
+		return nil, err
+	}
 	types := dynamicpb.NewTypes(&files) // for extensions and Any
 	return func(data []byte) ([]byte, error) {
-		descriptor, data, err := pickMessage(compiled[0], data)
+		descriptor, data, err := pickMessage(file, written, data)
 		if err != nil {
 			return nil, err
 		}
@@ -84,6 +88,7 @@ func compileProtobuf(ctx context.Context, text string, references []reference) (
 	}, nil
 }
 
+// register checks a file and its imports, as parseProtobuf does not.
 func register(files *protoregistry.Files, file protoreflect.FileDescriptor) error {
 	if _, err := files.FindFileByPath(file.Path()); err == nil {
 		return nil
@@ -93,32 +98,39 @@ func register(files *protoregistry.Files, file protoreflect.FileDescriptor) erro
 			return err
 		}
 	}
-	return files.RegisterFile(file)
+	checked, err := protodesc.NewFile(protodesc.ToFileDescriptorProto(file), files)
+	if err != nil {
+		return err
+	}
+	return files.RegisterFile(checked)
 }
 
 // pickMessage reads the indexes that say which of a file's messages follows them.
-func pickMessage(file protoreflect.FileDescriptor, data []byte) (message protoreflect.MessageDescriptor, rest []byte, err error) {
+func pickMessage(file protoreflect.FileDescriptor, written *descriptorpb.FileDescriptorProto, data []byte) (message protoreflect.MessageDescriptor, rest []byte, err error) {
 	const maxNesting = 32
 	indexes, rest, err := new(sr.ConfluentHeader).DecodeIndex(data, maxNesting)
-	messages := file.Messages()
+	messages, level := file.Messages(), written.GetMessageType()
 	for _, index := range indexes {
-		if message = declared(messages, index); message == nil {
+		at := declared(level, index)
+		if at < 0 {
 			return nil, nil, errMisfit
 		}
-		messages = message.Messages()
+		message = messages.Get(at)
+		messages, level = message.Messages(), level[at].GetNestedType()
 	}
 	return message, rest, err
 }
 
-// declared counts as Confluent does, without the messages that stand for map fields.
-func declared(messages protoreflect.MessageDescriptors, index int) protoreflect.MessageDescriptor {
-	for i := range messages.Len() {
-		if message := messages.Get(i); !message.IsMapEntry() {
+// declared counts as Confluent does: the messages in the schema's text, without
+// those that the parser makes for map fields. It returns a place in level, or -1.
+func declared(level []*descriptorpb.DescriptorProto, index int) int {
+	for at, message := range level {
+		if !message.GetOptions().GetMapEntry() {
 			if index == 0 {
-				return message
+				return at
 			}
 			index--
 		}
 	}
-	return nil
+	return -1
 }

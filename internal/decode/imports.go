@@ -1,10 +1,38 @@
 package decode
 
-// impliedImports are files that a registry lets a schema import with no reference:
-// those that Kafka Connect writes, and Money. The compiler has google/protobuf itself.
-var impliedImports = map[string]string{
+import (
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/parser"
+	"github.com/bufbuild/protocompile/reporter"
+	_ "google.golang.org/genproto/googleapis/type/calendarperiod" // each registers its file of google/type
+	_ "google.golang.org/genproto/googleapis/type/color"
+	_ "google.golang.org/genproto/googleapis/type/date"
+	_ "google.golang.org/genproto/googleapis/type/datetime"
+	_ "google.golang.org/genproto/googleapis/type/dayofweek"
+	_ "google.golang.org/genproto/googleapis/type/decimal"
+	_ "google.golang.org/genproto/googleapis/type/expr"
+	_ "google.golang.org/genproto/googleapis/type/fraction"
+	_ "google.golang.org/genproto/googleapis/type/interval"
+	_ "google.golang.org/genproto/googleapis/type/latlng"
+	_ "google.golang.org/genproto/googleapis/type/money"
+	_ "google.golang.org/genproto/googleapis/type/month"
+	_ "google.golang.org/genproto/googleapis/type/phone_number"
+	_ "google.golang.org/genproto/googleapis/type/postaladdress"
+	_ "google.golang.org/genproto/googleapis/type/quaternion"
+	_ "google.golang.org/genproto/googleapis/type/timeofday"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+// confluentFiles declares the fields of the registry's own types.
+var confluentFiles = map[string]string{
 	"confluent/meta.proto": `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
-		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
+		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; repeated Rule rules = 4; }
+		message Rule { string name = 1; string doc = 2; string expr = 3; string sql = 4; }
 		extend google.protobuf.FileOptions { Meta file_meta = 1088; }
 		extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
 		extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
@@ -12,10 +40,42 @@ var impliedImports = map[string]string{
 		extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`,
 	"confluent/type/decimal.proto": `syntax = "proto3"; package confluent.type;
 		message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
-	"google/type/date.proto": `syntax = "proto3"; package google.type;
-		message Date { int32 year = 1; int32 month = 2; int32 day = 3; }`,
-	"google/type/timeofday.proto": `syntax = "proto3"; package google.type;
-		message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }`,
-	"google/type/money.proto": `syntax = "proto3"; package google.type;
-		message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }`,
+	"confluent/type/variant.proto": `syntax = "proto3"; package confluent.type;
+		message Variant { bytes metadata = 1; bytes value = 2; }`,
+}
+
+// imports finds a schema's references, and the files that a registry lets it import with none.
+type imports []reference
+
+func (references imports) FindFileByPath(path string) (found protocompile.SearchResult, err error) {
+	text, known := confluentFiles[path]
+	for _, ref := range references {
+		if ref.name == path {
+			text, known = ref.text, true
+		}
+	}
+	switch {
+	case known:
+		found.Proto, err = parseProtobuf(path, text)
+	case strings.HasPrefix(path, "google/type/"):
+		found.Desc, err = protoregistry.GlobalFiles.FindFileByPath(path)
+	default:
+		err = fmt.Errorf("%s: %w", path, fs.ErrNotExist)
+	}
+	return found, err
+}
+
+// parseProtobuf leaves out the checks of source code. They refuse a map that is spelt as
+// a message with the option map_entry, which is how Java's serializer registers one.
+func parseProtobuf(path, text string) (*descriptorpb.FileDescriptorProto, error) {
+	handler := reporter.NewHandler(nil)
+	tree, err := parser.Parse(path, strings.NewReader(text), handler)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parser.ResultFromAST(tree, false, handler)
+	if err != nil {
+		return nil, err
+	}
+	return parsed.FileDescriptorProto(), nil
 }
