@@ -57,13 +57,25 @@ func (j *Journal) End(ctx context.Context) (int64, error) {
 
 // Append returns a record's offset once it is acknowledged. After an error it may be written all the same.
 func (j *Journal) Append(ctx context.Context, key, value []byte) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, j.client.cluster.Settings.RequestTimeout)
-	defer cancel()
-	record := &kgo.Record{Topic: j.name.topic, Key: key, Value: value}
-	if err := j.client.ProduceSync(ctx, record).FirstErr(); err != nil {
-		return 0, fmt.Errorf("writing to topic %q: %w", j.name.topic, explain(err))
+	if ctx.Err() != nil {
+		return 0, context.Cause(ctx)
 	}
-	return record.Offset, nil
+	// The record does not get ctx: franz-go fails all that queue behind one that is cancelled.
+	limited, cancel := context.WithTimeout(context.Background(), j.client.cluster.Settings.RequestTimeout)
+	record, written := &kgo.Record{Topic: j.name.topic, Key: key, Value: value}, make(chan error, 1)
+	j.client.Produce(limited, record, func(_ *kgo.Record, err error) {
+		cancel()
+		written <- err
+	})
+	select {
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	case err := <-written:
+		if err != nil {
+			return 0, fmt.Errorf("writing to topic %q: %w", j.name.topic, explain(err))
+		}
+		return record.Offset, nil
+	}
 }
 
 // Read visits the records from an offset on, waits a moment if there are none,
