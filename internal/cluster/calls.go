@@ -5,18 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"sync"
-	"time"
 
 	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/source"
-)
-
-// Nodes count time in their own beats, as they read them back. So no clocks need
-// agree, and a node that was frozen does not wake to find the others dead.
-const (
-	beatInterval = 400 * time.Millisecond
-	beatsToJoin  = 3  // by when it has heard every live node
-	beatsToDie   = 10 // of silence
 )
 
 type kind string
@@ -41,9 +32,8 @@ type message struct {
 
 // Calls lets a node ask all the others at once.
 type Calls struct {
-	journal    *kafka.Journal
+	*topic
 	self, node string
-	trouble    trouble
 	joined     chan struct{}
 
 	mu       sync.Mutex
@@ -51,12 +41,6 @@ type Calls struct {
 	peers    map[string]*peer
 	asking   map[string]*question // by call
 	released []string             // lasting calls whose end is yet to be sent
-}
-
-type peer struct {
-	node  string
-	heard int                           // at which beat
-	calls map[string]context.CancelFunc // its lasting ones
 }
 
 type question struct {
@@ -73,7 +57,7 @@ type Reply struct {
 
 func newCalls(journal *kafka.Journal, cfg Config) *Calls {
 	return &Calls{
-		journal: journal, self: rand.Text(), node: cfg.Node, trouble: trouble{logger: cfg.Logger},
+		topic: newTopic(journal, cfg.Logger), self: rand.Text(), node: cfg.Node,
 		joined: make(chan struct{}), peers: map[string]*peer{}, asking: map[string]*question{},
 	}
 }
@@ -129,15 +113,11 @@ func (c *Calls) send(ctx context.Context, m message) error {
 
 // serve beats, and answers calls, until ctx ends.
 func (c *Calls) serve(ctx context.Context, respond func(context.Context, []byte) []byte) {
-	var next int64
-	if !c.trouble.insist(ctx, func() (err error) {
-		if err = c.journal.Open(ctx); err == nil {
-			next, err = c.journal.End(ctx)
-		}
-		return err
-	}) {
+	next, ok := c.open(ctx)
+	if !ok {
 		return
 	}
+	defer c.sendLeave(ctx) // last, since the others take whatever follows it for a node that has joined
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { c.keepBeating(ctx) })
@@ -161,40 +141,9 @@ func (c *Calls) serve(ctx context.Context, respond func(context.Context, []byte)
 			}
 		})
 	}
-	for read := true; read; {
-		read = c.trouble.insist(ctx, func() (err error) {
-			next, err = c.journal.Read(ctx, next, receive)
-			return err
-		})
+	for ok {
+		next, ok = c.read(ctx, next, receive)
 	}
-}
-
-func (c *Calls) keepBeating(ctx context.Context) {
-	for c.trouble.insist(ctx, func() error { return c.sendBeat(ctx) }) {
-		select {
-		case <-time.After(beatInterval):
-		case <-ctx.Done():
-		}
-	}
-	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_ = c.send(parting, message{Kind: leave}) // or else the others wait out our silence
-}
-
-// sendBeat first ends the released calls. So the others hear of those, or take us for dead.
-func (c *Calls) sendBeat(ctx context.Context) error {
-	c.mu.Lock()
-	released := c.released
-	c.mu.Unlock()
-	for _, id := range released {
-		if err := c.send(ctx, message{Kind: end, Call: id}); err != nil {
-			return err
-		}
-	}
-	c.mu.Lock()
-	c.released = c.released[len(released):]
-	c.mu.Unlock()
-	return c.send(ctx, message{Kind: beat})
 }
 
 // receive reports whether m is a call to answer. If that is a lasting one, it keeps endCall.
@@ -225,29 +174,6 @@ func (c *Calls) receive(m message, endCall context.CancelFunc) bool {
 		from.calls[m.Call] = endCall
 	}
 	return m.Kind == call
-}
-
-func (c *Calls) tick() {
-	if c.beats++; c.beats == beatsToJoin {
-		close(c.joined)
-	}
-	for process, p := range c.peers {
-		if c.beats-p.heard > beatsToDie {
-			c.trouble.logger.Warn("a node has fallen silent", "node", p.node)
-			c.forget(process, nil)
-		}
-	}
-}
-
-// forget ends a node's calls, and answers ours to it with reply.
-func (c *Calls) forget(process string, reply []byte) {
-	for _, endCall := range c.peers[process].calls {
-		endCall()
-	}
-	for _, q := range c.asking {
-		q.hear(process, reply)
-	}
-	delete(c.peers, process)
 }
 
 func (q *question) hear(process string, body []byte) {

@@ -15,10 +15,7 @@ import (
 	"github.com/pushka/pushka/internal/kafka"
 )
 
-const (
-	retryInterval = 250 * time.Millisecond
-	stepDownTime  = 2 * time.Minute
-)
+const stepDownTime = 2 * time.Minute
 
 // Config says which cluster to join, and as whom.
 type Config struct {
@@ -101,76 +98,4 @@ func (c *Cluster) Ready() error {
 		return errors.New("the node is out of touch with its cluster; the log says why")
 	}
 	return nil
-}
-
-// trouble is an error that is logged when it begins and ends, not while it lasts.
-type trouble struct {
-	logger *slog.Logger
-	mu     sync.Mutex
-	err    error
-}
-
-func (t *trouble) report(err error) {
-	if errors.Is(err, context.Canceled) {
-		return
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch {
-	case err != nil && t.err == nil:
-		t.logger.Error("out of touch with the cluster", "error", err)
-	case err == nil && t.err != nil:
-		t.logger.Info("in touch with the cluster again")
-	}
-	t.err = err
-}
-
-func (t *trouble) current() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.err
-}
-
-// insist repeats try until it succeeds or ctx ends, and reports which. A first
-// failure is not reported: a change of leader causes one.
-func (t *trouble) insist(ctx context.Context, try func() error) bool {
-	for first := true; ctx.Err() == nil; first = false {
-		err := try()
-		if err == nil || !first {
-			t.report(err)
-		}
-		if err == nil {
-			return true
-		}
-		select {
-		case <-time.After(retryInterval):
-		case <-ctx.Done():
-		}
-	}
-	return false
-}
-
-// await returns when done is closed, or with the trouble that keeps it open.
-func (t *trouble) await(ctx context.Context, done <-chan struct{}) error {
-	for {
-		select {
-		case <-done:
-			return nil
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(retryInterval):
-			if err := t.current(); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

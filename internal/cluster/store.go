@@ -34,10 +34,9 @@ type Codec interface {
 // compaction would keep the loser. Instead each writer deletes the keys that its
 // write leaves without effect.
 type Store struct {
-	journal *kafka.Journal
-	codec   Codec
-	trouble trouble
-	loaded  chan struct{} // closed once what was there at the start is read
+	*topic
+	codec  Codec
+	loaded chan struct{} // closed once what was there at the start is read
 
 	mu       sync.Mutex
 	slots    map[string]*slot
@@ -66,7 +65,7 @@ type document struct {
 
 func newStore(journal *kafka.Journal, cfg Config) *Store {
 	return &Store{
-		journal: journal, codec: cfg.Codec, trouble: trouble{logger: cfg.Logger}, loaded: make(chan struct{}),
+		topic: newTopic(journal, cfg.Logger), codec: cfg.Codec, loaded: make(chan struct{}),
 		slots: map[string]*slot{}, outcomes: map[string]bool{}, progress: make(chan struct{}),
 	}
 }
@@ -74,17 +73,9 @@ func newStore(journal *kafka.Journal, cfg Config) *Store {
 // Follow applies the log until ctx ends. Once it has caught up, it tells changed
 // of every name, and from then on of each that changes.
 func (s *Store) Follow(ctx context.Context, changed func(name string)) {
-	var next, end int64
-	if !s.trouble.insist(ctx, func() (err error) {
-		if err = s.journal.Open(ctx); err == nil {
-			end, err = s.journal.End(ctx)
-		}
-		return err
-	}) {
-		return
-	}
+	end, ok := s.open(ctx)
 	untold := map[string]bool{}
-	for read := true; read; {
+	for next := int64(0); ok; {
 		if next >= end {
 			for name := range untold {
 				changed(name)
@@ -93,13 +84,10 @@ func (s *Store) Follow(ctx context.Context, changed func(name string)) {
 				close(s.loaded)
 			}
 		}
-		read = s.trouble.insist(ctx, func() (err error) {
-			next, err = s.journal.Read(ctx, next, func(r *source.Record) {
-				if name, won := s.apply(string(r.Key), r.Value); won {
-					untold[name] = true
-				}
-			})
-			return err
+		next, ok = s.read(ctx, next, func(r *source.Record) {
+			if name, won := s.apply(string(r.Key), r.Value); won {
+				untold[name] = true
+			}
 		})
 		s.mu.Lock()
 		close(s.progress)
