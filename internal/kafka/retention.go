@@ -47,12 +47,13 @@ func (r *retentionWatch) check(ctx context.Context, s *session, ps []*partition)
 // agedOffsets returns each partition's first offset that has over a fifth of
 // retention.ms left, or -1 if none has. It leaves out topics that do not expire.
 func (c *client) agedOffsets(ctx context.Context, tps []topicPartition) map[topicPartition]int64 {
-	aged, topics := map[topicPartition]int64{}, byTopic(tps)
-	for topic, partitions := range topics {
+	aged := map[topicPartition]int64{}
+	for _, topic := range topicsOf(tps) {
 		config := c.topicConfig(ctx, topic, "retention.ms", "cleanup.policy")
 		retention, _ := strconv.ParseInt(config["retention.ms"], 10, 64)
 		if limit := time.Now().UnixMilli() - retention/5*4; retention > 0 && limit > 0 && config["cleanup.policy"] != "compact" {
-			offsets, _ := c.listOffsets(ctx, flatten(map[string][]int32{topic: partitions}), limit, false)
+			ofTopic := slices.DeleteFunc(slices.Clone(tps), func(tp topicPartition) bool { return tp.topic != topic })
+			offsets, _ := c.listOffsets(ctx, ofTopic, limit, false)
 			maps.Copy(aged, offsets)
 		}
 	}

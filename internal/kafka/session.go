@@ -126,10 +126,3 @@ func (s *session) partition(tp topicPartition) *partition {
 	defer s.mu.Unlock()
 	return s.owned[tp]
 }
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

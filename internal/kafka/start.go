@@ -15,8 +15,6 @@ import (
 	"github.com/pushka/pushka/source"
 )
 
-const retryInterval = 250 * time.Millisecond
-
 // Prepare implements source.Source.
 func (s *Source) Prepare(ctx context.Context, remembered bool) error {
 	cl, err := s.cfg.connect()
@@ -142,7 +140,7 @@ func (s *Source) unstarted(ctx context.Context, cl *client, cat *catalog, rememb
 
 // visitGroup returns a member that fetches nothing. It calls refuse if the group will not have it.
 func (s *Source) visitGroup(start commits, refuse func(error)) (*client, error) {
-	topics := slices.Collect(maps.Keys(byTopic(slices.Collect(maps.Keys(start)))))
+	topics := topicsOf(slices.Collect(maps.Keys(start)))
 	member, err := s.cfg.connect(append(s.cfg.groupOptions(), kgo.WithHooks(onGroupError(func(err error) {
 		if has[*kerr.Error](err) && !kerr.IsRetriable(err) && !needsMembership(err) {
 			refuse(fmt.Errorf("joining group %q: %w", s.cfg.Group, explain(err)))
@@ -159,13 +157,3 @@ func (s *Source) visitGroup(start commits, refuse func(error)) (*client, error) 
 type onGroupError func(error)
 
 func (f onGroupError) OnGroupManageError(err error) { f(err) }
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -159,64 +159,11 @@ func (w *watcher) subscribe(ctx context.Context, cat *catalog) error {
 		}
 		w.client.AddConsumePartitions(w.assign(fresh, committed))
 	} else {
-		w.client.AddConsumeTopics(slices.Collect(maps.Keys(byTopic(fresh)))...)
+		w.client.AddConsumeTopics(topicsOf(fresh)...)
 	}
 	w.client.ForceMetadataRefresh()
 	for _, tp := range fresh {
 		w.subscribed[tp] = true
 	}
 	return nil
-}
-
-// followEnds keeps the lag true while nothing is fetched.
-func (w *watcher) followEnds(ctx context.Context, cat *catalog) error {
-	ps := slices.DeleteFunc(w.partitions(), func(p *partition) bool {
-		return cat.topics[p.topic] == nil || cat.topics[p.topic].leaders[p.partition] < 0
-	})
-	ends, err := w.client.listOffsets(ctx, namesOf(ps), logEnd, false)
-	if err != nil {
-		return err
-	}
-	before := w.cursors
-	w.cursors = map[*partition]int64{}
-	for _, p := range ps {
-		end := ends[p.topicPartition]
-		p.sawEnd(end)
-		p.mu.Lock()
-		cursor, caughtUp := p.cursor, p.ledger.Oldest() >= p.cursor
-		p.mu.Unlock()
-		if last, seen := before[p]; seen && last == cursor && cursor < end && caughtUp {
-			err = errors.Join(err, w.stepOverGap(ctx, p, cursor))
-		}
-		w.cursors[p] = cursor
-	}
-	w.retention.check(ctx, w.session, ps)
-	return err
-}
-
-// stepOverGap moves an idle partition past offsets that hold no record, at the
-// end of a compacted or expired log. franz-go reports no fetch that is empty.
-func (w *watcher) stepOverGap(ctx context.Context, p *partition, cursor int64) (err error) {
-	if w.side == nil {
-		if w.side, err = w.cfg.connect(); err != nil {
-			return err
-		}
-	}
-	read, logStart, err := w.fetch(ctx, w.side, p, cursor)
-	switch {
-	case err != nil:
-	case cursor < logStart:
-		p.passExpired(cursor, logStart, mainReader)
-	case len(read.records) == 0:
-		p.passEmpty(read)
-	}
-	return err
-}
-
-func namesOf(ps []*partition) []topicPartition {
-	names := make([]topicPartition, len(ps))
-	for i, p := range ps {
-		names[i] = p.topicPartition
-	}
-	return names
 }
