@@ -9,12 +9,13 @@ import (
 	"github.com/pushka/pushka/source"
 )
 
-type statusList struct {
+// StatusList is every subscription's status, by name.
+type StatusList struct {
 	Statuses []service.Status `json:"statuses"`
 }
 
 func (a api) statuses(r *http.Request) (int, any, error) {
-	return http.StatusOK, statusList{a.Service.Statuses(r.Context())}, nil
+	return http.StatusOK, StatusList{a.Service.Statuses(r.Context())}, nil
 }
 
 func (a api) status(r *http.Request) (int, any, error) {
@@ -40,7 +41,8 @@ type seekRequest struct {
 	DryRun     bool              `json:"dryRun,omitzero"`
 }
 
-type seekResult struct {
+// SeekResult is what a seek did, or would do.
+type SeekResult struct {
 	DryRun bool          `json:"dryRun"`
 	Moves  []pushka.Move `json:"moves"`
 }
@@ -58,10 +60,11 @@ func (a api) seek(r *http.Request) (int, any, error) {
 	if err == nil && !req.DryRun {
 		a.audit(r, "seek", "to", string(req.To), "topic", req.Topic, "partitions", len(moves))
 	}
-	return http.StatusOK, seekResult{req.DryRun, moves}, err
+	return http.StatusOK, SeekResult{req.DryRun, moves}, err
 }
 
-type retryResult struct {
+// RetryResult counts the records whose delay was ended.
+type RetryResult struct {
 	Due int `json:"due"`
 }
 
@@ -70,21 +73,23 @@ func (a api) retry(r *http.Request) (int, any, error) {
 	if err == nil || due > 0 { // some nodes may have acted though others did not answer
 		a.audit(r, "retry", "records", due)
 	}
-	return http.StatusOK, retryResult{due}, err
+	return http.StatusOK, RetryResult{due}, err
 }
 
-type skipRequest struct {
+// SkipRequest names a stuck record.
+type SkipRequest struct {
 	Topic     string `json:"topic"`
 	Partition *int32 `json:"partition" nullable:"false"`
 	Offset    *int64 `json:"offset" nullable:"false"`
 }
 
-type skipResult struct {
+// SkipResult is false for a record in flight, which is skipped if that request fails.
+type SkipResult struct {
 	Skipped bool `json:"skipped"`
 }
 
 func (a api) skip(r *http.Request) (int, any, error) {
-	var req skipRequest
+	var req SkipRequest
 	if err := readBody(r, &req); err != nil {
 		return 0, nil, err
 	}
@@ -97,7 +102,7 @@ func (a api) skip(r *http.Request) (int, any, error) {
 	}
 	a.audit(r, "skip", "topic", req.Topic, "partition", *req.Partition, "offset", *req.Offset)
 	if !done {
-		return http.StatusAccepted, skipResult{false}, nil
+		return http.StatusAccepted, SkipResult{false}, nil
 	}
-	return http.StatusOK, skipResult{true}, nil
+	return http.StatusOK, SkipResult{true}, nil
 }

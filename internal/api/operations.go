@@ -45,7 +45,7 @@ var operations = []operation{
 	},
 	{
 		method: "GET", path: "/v1/status", id: "listStatuses", summary: "Show every subscription's status",
-		answer: api.statuses, replies: replies{200: {statusList{}}},
+		answer: api.statuses, replies: replies{200: {StatusList{}}},
 	},
 	{
 		method: "PUT", path: one, id: "putSubscription", summary: "Create or replace a subscription, or in a dry run say which it would be",
@@ -70,15 +70,15 @@ var operations = []operation{
 	},
 	{
 		method: "POST", path: one + "/seek", id: "seek", summary: "Commit new positions",
-		answer: api.seek, body: seekRequest{}, replies: replies{200: {seekResult{}}},
+		answer: api.seek, body: seekRequest{}, replies: replies{200: {SeekResult{}}},
 	},
 	{
 		method: "POST", path: one + "/retry", id: "retry", summary: "Make every waiting record due now",
-		answer: api.retry, replies: replies{200: {retryResult{}}},
+		answer: api.retry, replies: replies{200: {RetryResult{}}},
 	},
 	{
 		method: "POST", path: one + "/skip", id: "skip", summary: "Dead-letter a stuck record; one in flight (202) if that request fails",
-		answer: api.skip, body: skipRequest{}, replies: replies{200: {skipResult{}}, 202: {skipResult{}}},
+		answer: api.skip, body: SkipRequest{}, replies: replies{200: {SkipResult{}}, 202: {SkipResult{}}},
 	},
 	{
 		method: "GET", path: one + "/dead", id: "listDeadLetters", summary: "Count the dead letters by cause, and list the oldest",

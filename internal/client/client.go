@@ -104,9 +104,13 @@ func (c *Client) do(ctx context.Context, r request, reply any) (etag string, err
 		return "", &problem
 	}
 	if reply != nil && json.Unmarshal(data, reply) != nil {
-		return "", fmt.Errorf("%s answered, but not as Pushka does; check its host and port", c.server)
+		return "", c.errForeign()
 	}
 	return resp.Header.Get("ETag"), nil
+}
+
+func (c *Client) errForeign() error {
+	return fmt.Errorf("%s answered, but not as Pushka does; check its host and port", c.server)
 }
 
 func (c *Client) build(ctx context.Context, r request) (_ *http.Request, err error) {

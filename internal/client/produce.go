@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 
@@ -21,7 +20,7 @@ func (c *Client) Produce(ctx context.Context, broker, topic string, records []so
 	}
 	reply, err := call[ingest.BatchResult](ctx, c, request{method: http.MethodPost, path: path + "/batch" + query, body: ingest.SpellBatch(records)})
 	if err == nil && len(reply.Results) != len(records) {
-		err = fmt.Errorf("%s answered, but not as Pushka does; check its host and port", c.server)
+		err = c.errForeign()
 	}
 	return reply.Results, err
 }

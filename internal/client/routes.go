@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/pushka/pushka/internal/api"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
@@ -62,14 +63,9 @@ func (c *Client) Delete(ctx context.Context, name string) error {
 	return err
 }
 
-// Statuses is the status of several subscriptions.
-type Statuses struct {
-	Statuses []service.Status `json:"statuses"`
-}
-
 // Statuses returns every subscription's status, by name.
-func (c *Client) Statuses(ctx context.Context) (Statuses, error) {
-	return call[Statuses](ctx, c, request{method: http.MethodGet, path: "/v1/status"})
+func (c *Client) Statuses(ctx context.Context) (api.StatusList, error) {
+	return call[api.StatusList](ctx, c, request{method: http.MethodGet, path: "/v1/status"})
 }
 
 // Status returns one subscription's status.
@@ -86,36 +82,20 @@ func (c *Client) SetPaused(ctx context.Context, name string, paused bool) (servi
 	return call[service.Status](ctx, c, request{method: http.MethodPost, path: pathOf(name) + route})
 }
 
-// Sought is what a seek did, or would do.
-type Sought struct {
-	DryRun bool          `json:"dryRun"`
-	Moves  []source.Move `json:"moves"`
-}
-
 // Seek moves a subscription's positions.
-func (c *Client) Seek(ctx context.Context, name string, seek source.Seek) (Sought, error) {
-	return call[Sought](ctx, c, request{method: http.MethodPost, path: pathOf(name) + "/seek", body: seek})
-}
-
-// Retried counts the records whose delay was ended.
-type Retried struct {
-	Due int `json:"due"`
+func (c *Client) Seek(ctx context.Context, name string, seek source.Seek) (api.SeekResult, error) {
+	return call[api.SeekResult](ctx, c, request{method: http.MethodPost, path: pathOf(name) + "/seek", body: seek})
 }
 
 // Retry makes every waiting record due now.
-func (c *Client) Retry(ctx context.Context, name string) (Retried, error) {
-	return call[Retried](ctx, c, request{method: http.MethodPost, path: pathOf(name) + "/retry"})
-}
-
-// Skipped is false for a record in flight, which is skipped if that request fails.
-type Skipped struct {
-	Skipped bool `json:"skipped"`
+func (c *Client) Retry(ctx context.Context, name string) (api.RetryResult, error) {
+	return call[api.RetryResult](ctx, c, request{method: http.MethodPost, path: pathOf(name) + "/retry"})
 }
 
 // Skip gives up on a stuck record.
-func (c *Client) Skip(ctx context.Context, name string, record source.Place) (Skipped, error) {
-	body := map[string]any{"topic": record.Topic, "partition": record.Partition, "offset": record.Offset}
-	return call[Skipped](ctx, c, request{method: http.MethodPost, path: pathOf(name) + "/skip", body: body})
+func (c *Client) Skip(ctx context.Context, name string, record source.Place) (api.SkipResult, error) {
+	body := api.SkipRequest{Topic: record.Topic, Partition: &record.Partition, Offset: &record.Offset}
+	return call[api.SkipResult](ctx, c, request{method: http.MethodPost, path: pathOf(name) + "/skip", body: body})
 }
 
 // DeadLetters counts them, and lists the oldest with one cause, or with any if that is empty.
