@@ -3,6 +3,7 @@ package tracing
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,7 +43,7 @@ func Wrap(handle pushka.Handler, provider trace.TracerProvider, attributes ...at
 		traced := *r
 		traced.Headers = carried
 		err := handle(ctx, &traced)
-		if err != nil {
+		if err != nil && !errors.Is(err, pushka.ErrExcluded) {
 			span.SetStatus(codes.Error, strings.ToValidUTF8(err.Error(), "?"))
 		}
 		return err

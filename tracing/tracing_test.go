@@ -44,3 +44,12 @@ func TestEachTryIsAChildOfTheRecordsSpanAndTheRecordStaysAsItWas(t *testing.T) {
 	}
 	assert.False(t, spans[2].Parent().IsValid())
 }
+
+func TestAnExcludedRecordIsNoFailure(t *testing.T) {
+	t.Parallel()
+	recorder := tracetest.NewSpanRecorder()
+	handle := tracing.Wrap(func(context.Context, *pushka.Record) error { return pushka.ErrExcluded }, sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)))
+	assert.ErrorIs(t, handle(t.Context(), &pushka.Record{}), pushka.ErrExcluded)
+	require.Len(t, recorder.Ended(), 1)
+	assert.Equal(t, codes.Unset, recorder.Ended()[0].Status().Code)
+}
