@@ -13,6 +13,10 @@ type Pool struct {
 // NewPool returns a pool of so many bytes.
 func NewPool(bytes int) *Pool { return &Pool{total: int64(bytes)} }
 
+// leastShare is granted even if nothing is free. Stalled engines keep what they took
+// while shares were larger, and one with no room takes a single record from each fetch.
+const leastShare = 64 << 10
+
 // share is the budget of an engine that now holds so many bytes.
 func (p *Pool) share(held int) int {
 	holders := p.holders.Load()
@@ -20,7 +24,7 @@ func (p *Pool) share(held int) int {
 		holders++
 	}
 	free := max(p.total-p.used.Load(), 0)
-	return int(min(p.total/max(holders, 1), int64(held)+free))
+	return int(min(p.total/max(holders, 1), max(int64(held)+free, leastShare)))
 }
 
 // charge moves an engine's holding from held to held+bytes.
