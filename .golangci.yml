@@ -38,6 +38,7 @@ linters:
           files: ["**/internal/engine/*.go", "!$test"]
           deny:
             - pkg: github.com/twmb
+            - pkg: github.com/pushka/pushka/internal/broker
             - pkg: github.com/pushka/pushka/internal/kafka
             - pkg: github.com/pushka/pushka/internal/lease
         # Imports point down the table in ARCHITECTURE.md. Each rule is one row: it
@@ -160,8 +161,9 @@ linters:
         row-brokers:
           files: [*tests, *tools, *cli, *client, *api, *console, *service, *store, *deliver, *monitoring, *rpc, *ingest,
                   *webhook, *subscription, *stages, *drivers, *public, *engine, *flow,
-                  &brokers "!${config-path}/{internal/kafka,internal/kafka/property,internal/lease}/*.go"]
+                  &brokers "!${config-path}/{internal/broker,internal/kafka,internal/kafka/property,internal/lease}/*.go"]
           deny:
+            - {pkg: github.com/pushka/pushka/internal/broker$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/kafka$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/kafka/property$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/lease$, desc: *up}
@@ -174,13 +176,15 @@ linters:
         row-shared:
           files: [*tests, *tools, *cli, *client, *api, *console, *service, *store, *deliver, *monitoring, *rpc, *ingest,
                   *webhook, *subscription, *stages, *drivers, *public, *engine, *flow, *brokers, *ackmap,
-                  &shared "!${config-path}/{internal/dead,internal/defaults,internal/jsonio,internal/percent,internal/usertext}/*.go"]
+                  &shared "!${config-path}/{internal/dead,internal/defaults,internal/jsonio,internal/percent,internal/problems,internal/usertext,internal/yamlio}/*.go"]
           deny:
             - {pkg: github.com/pushka/pushka/internal/dead$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/defaults$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/jsonio$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/percent$, desc: *up}
+            - {pkg: github.com/pushka/pushka/internal/problems$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/usertext$, desc: *up}
+            - {pkg: github.com/pushka/pushka/internal/yamlio$, desc: *up}
     thelper:
       tb:
         name: false

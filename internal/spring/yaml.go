@@ -1,15 +1,14 @@
 package spring
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/pushka/pushka/internal/yamlio"
 )
 
 // Limits, set far above real use. Aliases can multiply a small file.
@@ -28,37 +27,16 @@ func readDocuments(path string) (documents []document, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	} else if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, maxFileBytes)
-	}
+	roots, err := yamlio.Documents(path, file, maxFileBytes)
 	f := flattener{path: path}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var root yaml.Node
-		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, syntaxError(path, err)
-		}
+	for _, root := range roots {
 		f.properties, f.lines = nil, map[string]int{}
-		if err := f.walk("", root.Content[0], 0, false); err != nil {
+		if err := f.walk("", root, 0, false); err != nil {
 			return nil, err
 		}
 		documents = append(documents, f.properties)
 	}
-}
-
-// quoteIt is the fix for a value, often a password, that YAML takes for its own syntax.
-const quoteIt = "put a value that begins with a symbol such as * or ! in quotes"
-
-// syntaxError leaves out the name of an unknown alias, which may be such a password.
-func syntaxError(path string, err error) error {
-	if load, ok := errors.AsType[*yaml.LoadError](err); ok && strings.HasPrefix(load.Message, "unknown anchor") {
-		return fmt.Errorf("%s, line %d: an alias has no anchor; %s", path, load.Mark.Line, quoteIt)
-	}
-	return fmt.Errorf("%s is not valid YAML: %w; indent with spaces, leave a space after each colon, and %s", path, err, quoteIt)
+	return documents, err
 }
 
 // flattener turns nested nodes into keys such as app.brokers[0].name.
@@ -78,10 +56,10 @@ func (f *flattener) walk(key string, node *yaml.Node, depth int, merged bool) er
 	case node.Kind == yaml.AliasNode:
 		return f.walk(key, node.Alias, depth+1, merged)
 	case node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle != 0 && node.ShortTag() != "!!str" && node.Value == "":
-		return fmt.Errorf("%s: %s has a tag and no value; %s", where, key, quoteIt)
+		return fmt.Errorf("%s: %s has a tag and no value; %s", where, key, yamlio.QuoteIt)
 	case node.Kind == yaml.MappingNode:
 		return f.walkMapping(key, node, depth, merged)
-	case key == "" && node.ShortTag() == "!!null":
+	case key == "" && node.ShortTag() == "!!null": // an empty merge
 		return nil
 	case key == "":
 		return fmt.Errorf("%s: expected settings of the form \"key: value\"", where)

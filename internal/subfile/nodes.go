@@ -1,31 +1,15 @@
 package subfile
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/pushka/pushka/internal/yamlio"
 )
-
-// quoteIt is the fix for a value, often a secret, that YAML takes for its own syntax.
-const quoteIt = "put a value that begins with a symbol such as *, ! or # in quotes"
-
-// syntaxError leaves out the name of an unknown alias, which may be such a secret.
-func syntaxError(file string, err error) error {
-	load, ok := errors.AsType[*yaml.LoadError](err)
-	switch {
-	case ok && strings.HasPrefix(load.Message, "unknown anchor"):
-		return fmt.Errorf("%s, line %d: an alias has no anchor; %s", file, load.Mark.Line, quoteIt)
-	case ok && load.Stage == yaml.ReaderStage:
-		return fmt.Errorf("%s: %s; save it as UTF-8 text", file, load.Message)
-	case ok && load.Stage == yaml.ConstructorStage:
-		return fmt.Errorf("%s, line %d: %s", file, load.Mark.Line, load.Message)
-	}
-	return fmt.Errorf("%s is not valid YAML or JSON: %w; indent with spaces, leave a space after each colon, and %s", file, err, quoteIt)
-}
 
 // member returns nil for what is not a mapping with that key.
 func member(node *yaml.Node, name string) (key, value *yaml.Node) {
@@ -43,7 +27,7 @@ func keepSpelling(node *yaml.Node) error {
 	tag := node.ShortTag()
 	// A bare ! is a tag too, which YAML drops: a filter would lose its negation.
 	if node.Style&yaml.TaggedStyle != 0 && tag != "!!str" || node.Tag == "!" {
-		return fmt.Errorf("line %d: tags are not supported; %s", node.Line, quoteIt)
+		return fmt.Errorf("line %d: tags are not supported; %s", node.Line, yamlio.QuoteIt)
 	}
 	if node.Kind == yaml.ScalarNode && tag != "!!null" && tag != "!!merge" && !isCanonical(node.Value) {
 		node.Tag = "!!str"
@@ -57,7 +41,7 @@ func keepSpelling(node *yaml.Node) error {
 		}
 		// {token:secret} is all name, and errors quote names.
 		if child.Kind != yaml.ScalarNode || strings.ContainsAny(child.Value, ":=") {
-			return fmt.Errorf("line %d: a name runs into its value; put a colon and a space between them, and %s", child.Line, quoteIt)
+			return fmt.Errorf("line %d: a name runs into its value; put a colon and a space between them, and %s", child.Line, yamlio.QuoteIt)
 		}
 		child.Tag = "!!str"
 	}

@@ -2,7 +2,6 @@
 package subfile
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/pushka/pushka/internal/jsonio"
 	"github.com/pushka/pushka/internal/subscription"
+	"github.com/pushka/pushka/internal/yamlio"
 	"github.com/pushka/pushka/source"
 )
 
@@ -52,25 +52,13 @@ func (e Entry) Place(field string) string {
 // Read takes YAML, and so JSON. Each document is a subscription, a list of them,
 // or an object with that list under "subscriptions". Its errors quote no value.
 func Read(file string, from io.Reader) (entries []Entry, err error) {
-	data, err := io.ReadAll(io.LimitReader(from, maxFileBytes+1))
+	roots, err := yamlio.Documents(file, from, maxFileBytes)
 	if err != nil {
 		return nil, err
-	} else if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s is over the limit of %d bytes; split it", file, maxFileBytes)
+	} else if len(roots) == 0 {
+		return nil, fmt.Errorf("%s is empty; a subscription needs a name, topics and a url", file)
 	}
-	empty := true
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, syntaxError(file, err)
-		}
-		root := document.Content[0]
-		if root.ShortTag() == "!!null" {
-			continue
-		}
-		empty = false
+	for _, root := range roots {
 		nodes, err := subscriptionsIn(root)
 		if err := cmp.Or(err, keepSpelling(root)); err != nil {
 			return nil, fmt.Errorf("%s, %w", file, err)
@@ -82,9 +70,6 @@ func Read(file string, from io.Reader) (entries []Entry, err error) {
 			}
 			entries = append(entries, entry)
 		}
-	}
-	if empty {
-		return nil, fmt.Errorf("%s is empty; a subscription needs a name, topics and a url", file)
 	}
 	return entries, nil
 }
@@ -108,7 +93,7 @@ func (e *Entry) decode() error {
 	}
 	var fields map[string]any
 	if err := e.node.Decode(&fields); err != nil {
-		return syntaxError(e.file, err)
+		return yamlio.Explain(e.file, err)
 	}
 	data, err := jsonio.Encode(fields)
 	if err != nil {
@@ -149,7 +134,7 @@ func checkHeaders(field any) error {
 	headers, _ := field.(map[string]any)
 	for name, value := range headers {
 		if value == nil {
-			return source.Invalid("headers", `%q has no value; write "" for an empty one, and %s`, name, quoteIt)
+			return source.Invalid("headers", `%q has no value; write "" for an empty one, and %s`, name, yamlio.QuoteIt)
 		}
 	}
 	return nil
