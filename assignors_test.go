@@ -53,11 +53,6 @@ func awaitSplit(t *testing.T, want []int, members ...groupMember) {
 	})
 }
 
-func awaitProblemNaming(t *testing.T, c *pushka.Consumer, text string) {
-	t.Helper()
-	testkit.Await(t, "a problem with "+text, func() bool { return strings.Contains(strings.Join(c.Status().Problems, "\n"), text) })
-}
-
 func awaitStableGroup(t *testing.T, k *testkit.Kafka, group string, members int) (described kadm.DescribedGroup) {
 	t.Helper()
 	testkit.Await(t, fmt.Sprint(members, " members"), func() bool {
@@ -146,7 +141,7 @@ func TestClashOfAssignorsNamesTheProperty(t *testing.T) {
 	cfg := k.Config(testkit.Unique("group"), k.Topic(2))
 	awaitSplit(t, []int{2}, joinGroup(t, k, cfg))
 	cfg.Kafka[assignorProperty] = "range"
-	awaitProblemNaming(t, joinGroup(t, k, cfg).Consumer, assignorProperty)
+	running{Consumer: joinGroup(t, k, cfg).Consumer}.awaitProblem(t, assignorProperty)
 }
 
 func TestGroupProtocolConsumer(t *testing.T) {

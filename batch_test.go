@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/testkit"
@@ -21,7 +20,7 @@ import (
 // failed record, nor what follows it under its key.
 func (f *fixture) startBatches(decide pushka.BatchHandler) running {
 	f.t.Helper()
-	c, err := pushka.NewBatch(f.cfg, func(ctx context.Context, records []*pushka.Record) error {
+	return f.run(pushka.NewBatch(f.cfg, func(ctx context.Context, records []*pushka.Record) error {
 		err := decide(ctx, records)
 		failed, named := err.(pushka.Failed) //nolint:errorlint // decide returns it bare
 		stopped := map[string]bool{}
@@ -31,10 +30,7 @@ func (f *fixture) startBatches(decide pushka.BatchHandler) running {
 			}
 		}
 		return err
-	})
-	require.NoError(f.t, err)
-	stop := f.Run(c)
-	return running{c, func() { require.NoError(f.t, stop()) }}
+	}))
 }
 
 func TestOneHotKeyFillsItsBatches(t *testing.T) {

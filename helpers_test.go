@@ -46,7 +46,7 @@ type running struct {
 // start runs a consumer that audits each record that decide lets through. A nil decide lets all.
 func (f *fixture) start(decide pushka.Handler) running {
 	f.t.Helper()
-	c, err := pushka.New(f.cfg, func(ctx context.Context, r *pushka.Record) error {
+	return f.run(pushka.New(f.cfg, func(ctx context.Context, r *pushka.Record) error {
 		if decide != nil {
 			if err := decide(ctx, r); err != nil {
 				return err
@@ -54,7 +54,12 @@ func (f *fixture) start(decide pushka.Handler) running {
 		}
 		f.audit.Note(r.Key, r.Value)
 		return nil
-	})
+	}))
+}
+
+// run takes a constructor's results.
+func (f *fixture) run(c *pushka.Consumer, err error) running {
+	f.t.Helper()
 	require.NoError(f.t, err)
 	stop := f.Run(c)
 	return running{c, func() { require.NoError(f.t, stop()) }}

@@ -14,53 +14,39 @@ import (
 	"github.com/pushka/pushka/internal/testkit"
 )
 
-// listenerRig is a broker, a topic, and the Config of a new group that reads it.
-type listenerRig struct {
-	*testkit.Kafka
-	t     *testing.T
-	topic string
-	cfg   pushka.Config
-}
-
-func newListenerRig(t *testing.T, k *testkit.Kafka, partitions int) *listenerRig {
-	t.Helper()
-	topic := k.Topic(partitions)
-	return &listenerRig{k, t, topic, k.Config(testkit.Unique("group"), topic)}
-}
-
 // deal writes n numbered records to a topic's partitions in turn.
-func (r *listenerRig) deal(topic string, n, partitions int) {
-	r.t.Helper()
+func (f *fixture) deal(topic string, n, partitions int) {
+	f.t.Helper()
 	records := make([]*pushka.Record, n)
 	for i := range records {
 		records[i] = &pushka.Record{Topic: topic, Partition: int32(i % partitions), Value: []byte{'0' + byte(i%10)}}
 	}
-	r.ProduceRecords(records...)
+	f.ProduceRecords(records...)
 }
 
 // committed is how many of the topic's records the group has committed.
-func (r *listenerRig) committed() (sum int) {
-	r.t.Helper()
-	for _, offset := range r.Committed(r.cfg.Group, r.topic) {
+func (f *fixture) committed() (sum int) {
+	f.t.Helper()
+	for _, offset := range f.Committed(f.group, f.topic) {
 		sum += int(offset)
 	}
 	return sum
 }
 
 // deadLetters returns the whole dead-letter topic.
-func (r *listenerRig) deadLetters() []*pushka.Record {
-	r.t.Helper()
-	topic := "pushka.dead." + r.cfg.Group
-	r.AwaitRecords(topic, 1)
-	ends, err := r.Admin.ListEndOffsets(r.t.Context(), topic)
-	require.NoError(r.t, err)
-	return r.AwaitRecords(topic, int(ends[topic][0].Offset))
+func (f *fixture) deadLetters() []*pushka.Record {
+	f.t.Helper()
+	topic := f.deadTopic()
+	f.AwaitRecords(topic, 1)
+	ends, err := f.Admin.ListEndOffsets(f.t.Context(), topic)
+	require.NoError(f.t, err)
+	return f.AwaitRecords(topic, int(ends[topic][0].Offset))
 }
 
 // join starts a member that gets records as they are.
-func (r *listenerRig) join() *scriptedListener[*pushka.Record] {
-	r.t.Helper()
-	return joinDecoding(r, func(r *pushka.Record) (*pushka.Record, error) { return r, nil })
+func (f *fixture) join() *scriptedListener[*pushka.Record] {
+	f.t.Helper()
+	return joinDecoding(f, func(r *pushka.Record) (*pushka.Record, error) { return r, nil })
 }
 
 // scriptedListener is a consumer whose calls wait for the test to answer them.
@@ -79,9 +65,9 @@ type scriptedCall[T any] struct {
 	answer chan pushka.Response
 }
 
-func joinDecoding[T any](r *listenerRig, decode func(*pushka.Record) (T, error)) *scriptedListener[T] {
-	r.t.Helper()
-	l, cfg := &scriptedListener[T]{t: r.t, calls: make(chan scriptedCall[T], 1)}, r.cfg
+func joinDecoding[T any](f *fixture, decode func(*pushka.Record) (T, error)) *scriptedListener[T] {
+	f.t.Helper()
+	l, cfg := &scriptedListener[T]{t: f.t, calls: make(chan scriptedCall[T], 1)}, f.cfg
 	cfg.KafkaOptions = []kgo.Opt{kgo.WithHooks(&l.heartbeats)}
 	cfg.OnAssigned = func([]pushka.Place) { l.rebalances.Add(1) }
 	cfg.OnRevoked = cfg.OnAssigned
@@ -92,15 +78,15 @@ func joinDecoding[T any](r *listenerRig, decode func(*pushka.Record) (T, error))
 		select {
 		case response := <-call.answer:
 			return response
-		case <-r.t.Context().Done():
+		case <-f.t.Context().Done():
 			return pushka.StopNoCommit
 		}
 	})
-	require.NoError(r.t, err)
-	ctx, cancel := context.WithCancel(r.t.Context())
+	require.NoError(f.t, err)
+	ctx, cancel := context.WithCancel(f.t.Context())
 	l.cancel = cancel
-	require.NoError(r.t, l.Start(ctx))
-	r.t.Cleanup(func() { _ = l.Wait(context.Background()) })
+	require.NoError(f.t, l.Start(ctx))
+	f.t.Cleanup(func() { _ = l.Wait(context.Background()) })
 	return l
 }
 

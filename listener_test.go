@@ -29,9 +29,9 @@ import (
 
 func TestListenerScenario1OneBatchThenStopAndCommit(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 3)
-	rig.deal(rig.topic, 10, 3)
-	l := rig.join()
+	f := newFixture(t, 3)
+	f.deal(f.topic, 10, 3)
+	l := f.join()
 	call := l.next()
 	assert.Len(t, call.batch, 10)
 	call.answer <- pushka.StopAndCommit
@@ -39,7 +39,7 @@ func TestListenerScenario1OneBatchThenStopAndCommit(t *testing.T) {
 	require.NoError(t, l.outcome())
 	assert.Equal(t, pushka.StopAndCommit, l.Status().Response)
 	assert.NoError(t, l.Status().Err)
-	assert.Equal(t, map[int32]int64{0: 4, 1: 3, 2: 3}, rig.Committed(rig.cfg.Group, rig.topic))
+	assert.Equal(t, map[int32]int64{0: 4, 1: 3, 2: 3}, f.Committed(f.group, f.topic))
 }
 
 func TestListenerScenario2Fault1AFailureStopsWithItsCauseAndNoCommit(t *testing.T) {
@@ -56,10 +56,10 @@ func TestListenerScenario2Fault1AFailureStopsWithItsCauseAndNoCommit(t *testing.
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			rig := newListenerRig(t, testkit.NewKafka(t), 1)
-			rig.cfg.Kafka["max.poll.records"] = "1"
-			rig.Fill(rig.topic, 0, 3, 0)
-			consumer, err := pushka.NewListener(rig.cfg, func(_ context.Context, records []*pushka.Record) pushka.Response {
+			f := newFixture(t, 1)
+			f.cfg.Kafka["max.poll.records"] = "1"
+			f.Fill(f.topic, 0, 3, 0)
+			consumer, err := pushka.NewListener(f.cfg, func(_ context.Context, records []*pushka.Record) pushka.Response {
 				if records[0].Offset == 0 {
 					return pushka.ContinueAndCommit
 				}
@@ -76,7 +76,7 @@ func TestListenerScenario2Fault1AFailureStopsWithItsCauseAndNoCommit(t *testing.
 			assert.Equal(t, pushka.Stopped, status.State)
 			assert.Empty(t, status.Response)
 			assert.Equal(t, err, status.Err)
-			assert.Equal(t, 1, rig.committed())
+			assert.Equal(t, 1, f.committed())
 		})
 	}
 }
@@ -87,14 +87,14 @@ func TestListenerScenarios3And4EachPartitionStartsWhereItWasSought(t *testing.T)
 	for topics := 1; topics <= 2; topics++ {
 		t.Run(fmt.Sprint(topics, " topics"), func(t *testing.T) {
 			t.Parallel()
-			rig := newListenerRig(t, testkit.NewKafka(t), 3)
-			rig.cfg.Kafka["max.poll.records"] = "5"
+			f := newFixture(t, 3)
+			f.cfg.Kafka["max.poll.records"] = "5"
 			if topics == 2 {
-				rig.cfg.Topics = append(rig.cfg.Topics, rig.Topic(3))
+				f.cfg.Topics = append(f.cfg.Topics, f.Topic(3))
 			}
 			want, got := map[string][]int64{}, map[string][]int64{}
 			var retried []pushka.Place
-			consumer, err := pushka.NewListener(rig.cfg, func(_ context.Context, records []*pushka.Record) pushka.Response {
+			consumer, err := pushka.NewListener(f.cfg, func(_ context.Context, records []*pushka.Record) pushka.Response {
 				assert.LessOrEqual(t, len(records), 5)
 				if records[0].Attempt == 1 {
 					retried = placesIn(records)
@@ -108,8 +108,8 @@ func TestListenerScenarios3And4EachPartitionStartsWhereItWasSought(t *testing.T)
 				return pushka.ContinueAndCommit
 			})
 			require.NoError(t, err)
-			for _, topic := range rig.cfg.Topics {
-				rig.deal(topic, 30, 3)
+			for _, topic := range f.cfg.Topics {
+				f.deal(topic, 30, 3)
 				for partition, offset := range []int64{4, 3, 7} {
 					_, err := consumer.Seek(t.Context(), pushka.Seek{Topic: topic, Partitions: []int32{int32(partition)}, To: pushka.AtOffset(offset)})
 					require.NoError(t, err)
@@ -117,8 +117,8 @@ func TestListenerScenarios3And4EachPartitionStartsWhereItWasSought(t *testing.T)
 				}
 			}
 
-			stop := rig.Run(consumer)
-			rig.AwaitCommit(rig.cfg.Group, rig.cfg.Topics...)
+			stop := f.Run(consumer)
+			f.AwaitCommit(f.group, f.cfg.Topics...)
 			require.NoError(t, stop())
 			assert.Equal(t, want, got)
 		})
@@ -128,9 +128,9 @@ func TestListenerScenarios3And4EachPartitionStartsWhereItWasSought(t *testing.T)
 // Pushka has no poll: Run is the only other way to ask a consumer for records.
 func TestListenerScenarios5And6And7AConsumerRunsOnce(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
-	rig.Fill(rig.topic, 0, 1, 0)
-	l := rig.join()
+	f := newFixture(t, 1)
+	f.Fill(f.topic, 0, 1, 0)
+	l := f.join()
 	call := l.next()
 	assert.ErrorContains(t, l.Start(t.Context()), "only once", "scenario 6")
 	assert.ErrorContains(t, l.Run(t.Context()), "only once", "scenario 7")
@@ -144,20 +144,20 @@ func TestListenerScenarios5And6And7AConsumerRunsOnce(t *testing.T) {
 	waiters.Wait()
 	assert.ErrorContains(t, l.Start(t.Context()), "only once", "scenario 5")
 	assert.NoError(t, l.outcome())
-	assert.Equal(t, 1, rig.committed())
+	assert.Equal(t, 1, f.committed())
 }
 
 func TestListenerScenario8AMillionRecordsOnceEachWhileMembersComeAndGo(t *testing.T) {
 	t.Parallel()
 	const total, partitions, rounds, step = 1_000_000, 6, 4, 1_000_000 / 4 / 5
-	rig := newListenerRig(t, testkit.NewKafka(t), partitions)
+	f := newFixture(t, partitions)
 	for first := 0; first < total; first += step {
-		rig.Fill(rig.topic, first, step, 1000)
+		f.Fill(f.topic, first, step, 1000)
 	}
 	var audit testkit.Audit
 	var allowed atomic.Int64 // keeps a backlog for every rebalance, however fast the machine
 	join := func() (*pushka.Consumer, func() error) {
-		consumer, err := pushka.NewListener(rig.cfg, func(_ context.Context, records []*pushka.Record) pushka.Response {
+		consumer, err := pushka.NewListener(f.cfg, func(_ context.Context, records []*pushka.Record) pushka.Response {
 			if int64(audit.Count()) >= allowed.Load() {
 				return pushka.Retry
 			}
@@ -167,7 +167,7 @@ func TestListenerScenario8AMillionRecordsOnceEachWhileMembersComeAndGo(t *testin
 			return pushka.ContinueAndCommit
 		})
 		require.NoError(t, err)
-		return consumer, rig.Run(consumer)
+		return consumer, f.Run(consumer)
 	}
 	// flow lets so many more steps through, and returns when they have begun.
 	flow := func(steps int64) { audit.Await(t, int(allowed.Add(steps*step)-steps*step+step/10)) }
@@ -194,39 +194,39 @@ func TestListenerScenario8AMillionRecordsOnceEachWhileMembersComeAndGo(t *testin
 		assert.Positive(t, delivered, "records that the visitors took")
 		testkit.Await(t, "the resident to own all again", func() bool { return len(resident.Status().Partitions) == partitions })
 	}
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
+	f.AwaitCommit(f.group, f.topic)
 	require.NoError(t, stop())
 	audit.Check(t, total, 0)
 }
 
 func TestListenerFault1StopNoCommitLeavesItsBatchEvenWithAutoCommit(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
-	rig.cfg.Commit.Interval = 0
-	rig.cfg.Kafka["enable.auto.commit"], rig.cfg.Kafka["auto.commit.interval.ms"], rig.cfg.Kafka["max.poll.records"] = "true", "1", "4"
-	rig.Fill(rig.topic, 0, 10, 0)
-	l := rig.join()
+	f := newFixture(t, 1)
+	f.cfg.Commit.Interval = 0
+	f.cfg.Kafka["enable.auto.commit"], f.cfg.Kafka["auto.commit.interval.ms"], f.cfg.Kafka["max.poll.records"] = "true", "1", "4"
+	f.Fill(f.topic, 0, 10, 0)
+	l := f.join()
 	done := len(l.commit(1))
 	call := l.next()
 	l.staysUncalled(2)
-	assert.Equal(t, done, rig.committed(), "during the call")
+	assert.Equal(t, done, f.committed(), "during the call")
 	call.answer <- pushka.StopNoCommit
 
 	require.NoError(t, l.outcome())
 	assert.Equal(t, pushka.StopNoCommit, l.Status().Response)
-	assert.Equal(t, done, rig.committed(), "after the stop")
-	assert.Equal(t, call.batch[0].ID(), rig.join().next().batch[0].ID())
+	assert.Equal(t, done, f.committed(), "after the stop")
+	assert.Equal(t, call.batch[0].ID(), f.join().next().batch[0].ID())
 }
 
 func TestListenerCommitIsAcknowledgedBeforeTheNextCall(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 3)
-	rig.cfg.Commit.Interval, rig.cfg.Kafka["max.poll.records"] = time.Hour, "7"
-	rig.deal(rig.topic, 100, 3)
-	l, want := rig.join(), map[int32]int64{0: 0, 1: 0, 2: 0}
+	f := newFixture(t, 3)
+	f.cfg.Commit.Interval, f.cfg.Kafka["max.poll.records"] = time.Hour, "7"
+	f.deal(f.topic, 100, 3)
+	l, want := f.join(), map[int32]int64{0: 0, 1: 0, 2: 0}
 	for seen := 0; seen < 100; {
 		call := l.next()
-		require.Equal(t, want, rig.Committed(rig.cfg.Group, rig.topic))
+		require.Equal(t, want, f.Committed(f.group, f.topic))
 		assert.LessOrEqual(t, len(call.batch), 7)
 		for _, r := range call.batch {
 			require.Equal(t, want[r.Partition], r.Offset)
@@ -235,37 +235,37 @@ func TestListenerCommitIsAcknowledgedBeforeTheNextCall(t *testing.T) {
 		}
 		call.answer <- pushka.ContinueAndCommit
 	}
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
+	f.AwaitCommit(f.group, f.topic)
 }
 
 func TestListenerFault2RetryGetsTheVerySameRecordsEvenOfTheFirstBatch(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 3)
-	rig.deal(rig.topic, 9, 3)
-	l := rig.join()
+	f := newFixture(t, 3)
+	f.deal(f.topic, 9, 3)
+	l := f.join()
 	first := l.next()
 	want, firstRecord := placesIn(first.batch), first.batch[0]
 	clear(first.batch) // the slice is the listener's own
-	rig.deal(rig.topic, 9, 3)
+	f.deal(f.topic, 9, 3)
 	first.answer <- pushka.Retry
 	for attempt := 2; attempt <= 4; attempt++ {
 		call := l.next()
 		require.Equal(t, want, placesIn(call.batch))
 		assert.Equal(t, attempt, call.batch[0].Attempt)
-		assert.Zero(t, rig.committed())
+		assert.Zero(t, f.committed())
 		call.answer <- pushka.Retry
 	}
 	assert.Equal(t, 1, firstRecord.Attempt, "a record that the listener kept")
 	assert.Len(t, l.commit(18), 18)
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
+	f.AwaitCommit(f.group, f.topic)
 }
 
 func TestListenerFault3RetryWaitsAndRepeatsNothingCommitted(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
-	rig.cfg.Retry, rig.cfg.Kafka["max.poll.records"] = pushka.RetryPolicy{MinDelay: time.Hour, MaxDelay: time.Hour}, "2"
-	rig.Fill(rig.topic, 0, 4, 0)
-	l := rig.join()
+	f := newFixture(t, 1)
+	f.cfg.Retry, f.cfg.Kafka["max.poll.records"] = pushka.RetryPolicy{MinDelay: time.Hour, MaxDelay: time.Hour}, "2"
+	f.Fill(f.topic, 0, 4, 0)
+	l := f.join()
 	l.commit(1)
 	call := l.next()
 	call.answer <- pushka.Retry
@@ -288,18 +288,18 @@ func TestListenerFault3RetryWaitsAndRepeatsNothingCommitted(t *testing.T) {
 	l.staysUncalled(2)
 	l.cancel()
 	require.NoError(t, l.outcome(), "a stop does not wait for the back-off")
-	assert.EqualValues(t, call.batch[0].Offset, rig.committed())
+	assert.EqualValues(t, call.batch[0].Offset, f.committed())
 }
 
 func TestListenerPauseHoldsARetry(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
-	rig.Fill(rig.topic, 0, 3, 0)
-	l := rig.join()
+	f := newFixture(t, 1)
+	f.Fill(f.topic, 0, 3, 0)
+	l := f.join()
 	call := l.next()
 	l.Pause()
 	call.answer <- pushka.Retry
-	rig.Fill(rig.topic, 3, 3, 0)
+	f.Fill(f.topic, 3, 3, 0)
 	l.staysUncalled(3)
 	assert.True(t, l.Status().Paused)
 	assert.Equal(t, pushka.Idle, l.Status().State)
@@ -309,19 +309,19 @@ func TestListenerPauseHoldsARetry(t *testing.T) {
 
 func TestListenerThatOutlastsEveryTimeoutCausesNoRebalance(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 2)
-	rig.cfg.Kafka["session.timeout.ms"], rig.cfg.Kafka["max.poll.interval.ms"] = "1000", "500"
-	rig.cfg.DrainTimeout = 500 * time.Millisecond
-	rig.deal(rig.topic, 4, 2)
-	l := rig.join()
+	f := newFixture(t, 2)
+	f.cfg.Kafka["session.timeout.ms"], f.cfg.Kafka["max.poll.interval.ms"] = "1000", "500"
+	f.cfg.DrainTimeout = 500 * time.Millisecond
+	f.deal(f.topic, 4, 2)
+	l := f.join()
 	call := l.next()
-	rig.deal(rig.topic, 4, 2)
+	f.deal(f.topic, 4, 2)
 	l.staysUncalled(40) // four times session.timeout.ms
 	require.NoError(t, call.ctx.Err())
 	call.answer <- pushka.ContinueAndCommit
 
 	assert.Len(t, l.commit(8-len(call.batch)), 8-len(call.batch))
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
+	f.AwaitCommit(f.group, f.topic)
 	assert.EqualValues(t, 1, l.rebalances.Load(), "only the first assignment")
 }
 
@@ -330,14 +330,14 @@ func TestListenerFault4ARevokeWaitsForTheCallUnderWay(t *testing.T) {
 	for _, assignor := range []string{"cooperative-sticky", "range"} {
 		t.Run(assignor, func(t *testing.T) {
 			t.Parallel()
-			rig := newListenerRig(t, testkit.NewKafka(t), 2)
-			rig.cfg.Kafka["partition.assignment.strategy"] = assignor
-			rig.deal(rig.topic, 4, 2)
-			old := rig.join()
+			f := newFixture(t, 2)
+			f.cfg.Kafka["partition.assignment.strategy"] = assignor
+			f.deal(f.topic, 4, 2)
+			old := f.join()
 			call := old.next()
 			require.Len(t, call.batch, 4)
-			rig.deal(rig.topic, 4, 2)
-			newcomer := rig.join()
+			f.deal(f.topic, 4, 2)
+			newcomer := f.join()
 			old.staysUncalled(6)
 			assert.Empty(t, newcomer.Status().Partitions)
 			require.NoError(t, call.ctx.Err())
@@ -351,7 +351,7 @@ func TestListenerFault4ARevokeWaitsForTheCallUnderWay(t *testing.T) {
 						rest = append(rest, l.commit(1)...)
 					}
 				}
-				return rig.committed() == 8
+				return f.committed() == 8
 			})
 			newcomer.awaitPartitions(1)
 			assert.Len(t, rest, 4)
@@ -364,51 +364,51 @@ func TestListenerFault4ARevokeWaitsForTheCallUnderWay(t *testing.T) {
 
 func TestListenerFault4ARevokeThatTimesOutLosesNothing(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 2)
-	rig.cfg.DrainTimeout = 50 * time.Millisecond
-	rig.deal(rig.topic, 4, 2)
-	old := rig.join()
+	f := newFixture(t, 2)
+	f.cfg.DrainTimeout = 50 * time.Millisecond
+	f.deal(f.topic, 4, 2)
+	old := f.join()
 	call := old.next()
 	require.Len(t, call.batch, 4)
-	moved := rig.join().next().batch
+	moved := f.join().next().batch
 	require.ErrorIs(t, call.ctx.Err(), context.Canceled)
 	call.answer <- pushka.ContinueAndCommit
 
 	kept := old.next().batch
 	assert.ElementsMatch(t, placesIn(call.batch), placesIn(slices.Concat(kept, moved)))
-	assert.Zero(t, rig.committed(), "the late response is ignored")
+	assert.Zero(t, f.committed(), "the late response is ignored")
 }
 
 func TestListenerRevokeDoesNotWaitForARetryBackOff(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 2)
-	rig.cfg.Retry, rig.cfg.DrainTimeout = pushka.RetryPolicy{MinDelay: time.Hour, MaxDelay: time.Hour}, time.Hour
-	rig.deal(rig.topic, 4, 2)
-	old := rig.join()
+	f := newFixture(t, 2)
+	f.cfg.Retry, f.cfg.DrainTimeout = pushka.RetryPolicy{MinDelay: time.Hour, MaxDelay: time.Hour}, time.Hour
+	f.deal(f.topic, 4, 2)
+	old := f.join()
 	call := old.next()
 	require.Len(t, call.batch, 4)
 	call.answer <- pushka.Retry
 
-	moved := rig.join().commit(2)
+	moved := f.join().commit(2)
 	old.staysUncalled(1)
 	require.Equal(t, 2, old.RetryNow())
 	assert.ElementsMatch(t, placesIn(call.batch), placesIn(slices.Concat(old.commit(2), moved)))
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
+	f.AwaitCommit(f.group, f.topic)
 }
 
 func TestListenerFault5BrokerFailuresAreReported(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewFakeKafka(t), 1)
-	rig.cfg.DrainTimeout, rig.cfg.Kafka["max.poll.records"] = 100*time.Millisecond, "1"
-	rig.Fill(rig.topic, 0, 2, 0)
+	f := fixtureOn(t, testkit.NewFakeKafka(t), 1)
+	f.cfg.DrainTimeout, f.cfg.Kafka["max.poll.records"] = 100*time.Millisecond, "1"
+	f.Fill(f.topic, 0, 2, 0)
 	refuse := func(key kmsg.Key) *kfake.FaultHandle {
-		return rig.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: kerr.TopicAuthorizationFailed, Count: -1})
+		return f.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 	}
 	reports := func(word string) func(pushka.Status) bool {
 		return func(s pushka.Status) bool { return strings.Contains(strings.Join(s.Problems, "\n"), word) }
 	}
 	fetches := refuse(kmsg.Fetch)
-	l := rig.join()
+	l := f.join()
 	l.await("the refused fetch", reports("fetch"))
 	fetches.Remove()
 
@@ -420,7 +420,7 @@ func TestListenerFault5BrokerFailuresAreReported(t *testing.T) {
 	commits.Remove()
 
 	call = l.next()
-	assert.Equal(t, 1, rig.committed())
+	assert.Equal(t, 1, f.committed())
 	refuse(kmsg.OffsetCommit)
 	call.answer <- pushka.StopAndCommit
 	require.ErrorIs(t, l.outcome(), kerr.TopicAuthorizationFailed)
@@ -429,28 +429,28 @@ func TestListenerFault5BrokerFailuresAreReported(t *testing.T) {
 
 func TestListenerFaults6And12UndecodableRecordsAreDeadLetteredOnce(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
+	f := newFixture(t, 1)
 	bad := []string{`{"plain":"JSON"}`, "", "\x00\x00\x00\x00\x07Confluent", "\x00\x00\x00\x00\x01\x04\x08_BN_\x02b\x08_OB_\x02o\x00\x00"}
 	var records []*pushka.Record
 	for _, value := range bad {
-		records = append(records, &pushka.Record{Topic: rig.topic, Value: []byte("good")}, &pushka.Record{Topic: rig.topic, Value: []byte(value)})
+		records = append(records, &pushka.Record{Topic: f.topic, Value: []byte("good")}, &pushka.Record{Topic: f.topic, Value: []byte(value)})
 	}
-	rig.ProduceRecords(records...)
+	f.ProduceRecords(records...)
 
-	stopped := joinDecoding(rig, databus.Decode)
+	stopped := joinDecoding(f, databus.Decode)
 	stopped.next().answer <- pushka.Retry
 	stopped.next().answer <- pushka.StopNoCommit
 	require.NoError(t, stopped.outcome())
-	l := joinDecoding(rig, databus.Decode)
+	l := joinDecoding(f, databus.Decode)
 	for _, m := range l.commit(len(bad)) {
 		assert.Equal(t, "good", string(m.Payload))
 	}
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
-	rig.Produce(rig.topic, "", bad[0])
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
+	f.AwaitCommit(f.group, f.topic)
+	f.Produce(f.topic, "", bad[0])
+	f.AwaitCommit(f.group, f.topic)
 	assert.Empty(t, l.calls, "a batch with nothing left is no call")
 
-	letters := rig.deadLetters()
+	letters := f.deadLetters()
 	require.Len(t, letters, len(bad)+1)
 	for i, value := range bad {
 		assert.Equal(t, value, string(letters[i].Value))
@@ -473,55 +473,55 @@ func decodeNumber(bad func(int) bool) func(*pushka.Record) (int, error) {
 func TestListenerDeadLettersOnceAtTheEndOfALargeBatchThatIsStopped(t *testing.T) {
 	t.Parallel()
 	const total = 3000
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
-	rig.cfg.DrainTimeout, rig.cfg.Kafka["max.poll.records"] = 90*time.Second, strconv.Itoa(total)
-	rig.Fill(rig.topic, 0, total, 0)
+	f := newFixture(t, 1)
+	f.cfg.DrainTimeout, f.cfg.Kafka["max.poll.records"] = 90*time.Second, strconv.Itoa(total)
+	f.Fill(f.topic, 0, total, 0)
 	decode := decodeNumber(func(n int) bool { return n%1000 == 999 })
-	stopped := joinDecoding(rig, decode)
+	stopped := joinDecoding(f, decode)
 	stopped.next().answer <- pushka.StopNoCommit
 	require.NoError(t, stopped.outcome())
 
-	assert.Len(t, joinDecoding(rig, decode).commit(total-3), total-3)
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
-	assert.Len(t, rig.deadLetters(), 3)
+	assert.Len(t, joinDecoding(f, decode).commit(total-3), total-3)
+	f.AwaitCommit(f.group, f.topic)
+	assert.Len(t, f.deadLetters(), 3)
 }
 
 func TestListenerWaitsForADeadLetterAndRepeatsNothingMeanwhile(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewFakeKafka(t), 1)
-	rig.Fill(rig.topic, 0, 3, 0)
-	refusal := rig.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Err: kerr.PolicyViolation, Count: -1})
-	l := joinDecoding(rig, decodeNumber(func(n int) bool { return n == 1 }))
+	f := fixtureOn(t, testkit.NewFakeKafka(t), 1)
+	f.Fill(f.topic, 0, 3, 0)
+	refusal := f.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Err: kerr.PolicyViolation, Count: -1})
+	l := joinDecoding(f, decodeNumber(func(n int) bool { return n == 1 }))
 	assert.Equal(t, []int{0, 2}, l.commit(2))
-	rig.Fill(rig.topic, 3, 1, 0)
+	f.Fill(f.topic, 3, 1, 0)
 	l.await("the refused dead letter", func(s pushka.Status) bool { return len(s.Problems) > 0 && s.Partitions[0].Committed == 1 })
 	l.staysUncalled(2)
 	refusal.Remove()
 
 	assert.Equal(t, []int{3}, l.commit(1))
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
-	assert.Len(t, rig.deadLetters(), 1)
+	f.AwaitCommit(f.group, f.topic)
+	assert.Len(t, f.deadLetters(), 1)
 }
 
 func TestListenerStopsPromptlyWithMoreDeadLettersOwedThanACommitCanDescribe(t *testing.T) {
 	t.Parallel()
 	const total = 4000
-	rig := newListenerRig(t, testkit.NewFakeKafka(t), 1)
-	rig.cfg.DrainTimeout, rig.cfg.Kafka["max.poll.records"] = 90*time.Second, strconv.Itoa(total)
-	rig.Fill(rig.topic, 0, total, 0)
-	rig.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Err: kerr.PolicyViolation, Count: -1})
-	l := joinDecoding(rig, decodeNumber(func(n int) bool { return n%4 != 3 }))
+	f := fixtureOn(t, testkit.NewFakeKafka(t), 1)
+	f.cfg.DrainTimeout, f.cfg.Kafka["max.poll.records"] = 90*time.Second, strconv.Itoa(total)
+	f.Fill(f.topic, 0, total, 0)
+	f.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Err: kerr.PolicyViolation, Count: -1})
+	l := joinDecoding(f, decodeNumber(func(n int) bool { return n%4 != 3 }))
 	l.next().answer <- pushka.StopAndCommit
 	require.NoError(t, l.outcome())
-	assert.Zero(t, rig.committed())
+	assert.Zero(t, f.committed())
 }
 
 func TestListenerBatchWaitsForAnUnavailableDecoder(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
-	rig.Fill(rig.topic, 0, 3, 0)
+	f := newFixture(t, 1)
+	f.Fill(f.topic, 0, 3, 0)
 	var up atomic.Bool
-	l := joinDecoding(rig, func(r *pushka.Record) (string, error) {
+	l := joinDecoding(f, func(r *pushka.Record) (string, error) {
 		if !up.Load() {
 			return "", pushka.Unavailable(errors.New("the registry is down"))
 		}
@@ -536,24 +536,24 @@ func TestListenerBatchWaitsForAnUnavailableDecoder(t *testing.T) {
 
 func TestListenerFault7TombstonesArrive(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 2)
-	rig.ProduceRecords(
-		&pushka.Record{Topic: rig.topic, Partition: 0, Key: []byte("deleted")},
-		&pushka.Record{Topic: rig.topic, Partition: 1, Key: []byte("kept"), Value: []byte("hi")},
+	f := newFixture(t, 2)
+	f.ProduceRecords(
+		&pushka.Record{Topic: f.topic, Partition: 0, Key: []byte("deleted")},
+		&pushka.Record{Topic: f.topic, Partition: 1, Key: []byte("kept"), Value: []byte("hi")},
 	)
 	payloads := map[string][]byte{}
-	for _, m := range joinDecoding(rig, databus.Decode).commit(2) {
+	for _, m := range joinDecoding(f, databus.Decode).commit(2) {
 		payloads[string(m.Key)] = m.Payload
 	}
 	assert.Equal(t, map[string][]byte{"deleted": nil, "kept": []byte("hi")}, payloads)
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
+	f.AwaitCommit(f.group, f.topic)
 }
 
 func TestListenerFaults8And11HeadersArriveAsUTF8WithOrWithoutKafkaHeaders(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
+	f := newFixture(t, 1)
 	sent := &databus.Message{Topic: testkit.Unique("logs"), TenantGroup: "eu", Headers: map[string]string{"città": "Київ"}, Payload: []byte("hi")}
-	rig.cfg.Topics = []string{databus.TopicName(sent.Topic, sent.TenantGroup)}
+	f.cfg.Topics = []string{databus.TopicName(sent.Topic, sent.TenantGroup)}
 	regular, err := databus.Encode(sent)
 	require.NoError(t, err)
 	bare, err := databus.EncodeJSON(sent)
@@ -561,9 +561,9 @@ func TestListenerFaults8And11HeadersArriveAsUTF8WithOrWithoutKafkaHeaders(t *tes
 	copied, legacy := *regular, *regular
 	copied.Headers = []pushka.Header{{Key: "città", Value: []byte("Київ")}}
 	legacy.Value = fmt.Appendf(nil, `{"headers":{"città":"Київ","_TN_":%q,"_TGN_":"eu"},"payloadBase64String":"aGk="}`, sent.Topic)
-	rig.ProduceRecords(regular, &copied, bare, &legacy)
+	f.ProduceRecords(regular, &copied, bare, &legacy)
 
-	for i, m := range joinDecoding(rig, databus.Decode).commit(4) {
+	for i, m := range joinDecoding(f, databus.Decode).commit(4) {
 		assert.EqualValues(t, i, m.Record.Offset)
 		m.Record = nil
 		assert.Equal(t, sent, m)
@@ -575,10 +575,10 @@ func TestListenerFault9StoppingDrainsCommitsAndLeaves(t *testing.T) {
 	for _, response := range []pushka.Response{pushka.ContinueAndCommit, pushka.StopAndCommit} {
 		t.Run(string(response), func(t *testing.T) {
 			t.Parallel()
-			rig := newListenerRig(t, testkit.NewKafka(t), 1)
-			rig.cfg.Kafka["max.poll.records"] = "1"
-			rig.Fill(rig.topic, 0, 2, 0)
-			l := rig.join()
+			f := newFixture(t, 1)
+			f.cfg.Kafka["max.poll.records"] = "1"
+			f.Fill(f.topic, 0, 2, 0)
+			l := f.join()
 			call := l.next()
 			if response == pushka.ContinueAndCommit {
 				l.cancel()
@@ -590,18 +590,18 @@ func TestListenerFault9StoppingDrainsCommitsAndLeaves(t *testing.T) {
 
 			require.NoError(t, l.outcome())
 			assert.Empty(t, l.calls)
-			assert.Equal(t, 1, rig.committed())
-			groups, err := rig.Admin.DescribeGroups(t.Context(), rig.cfg.Group)
+			assert.Equal(t, 1, f.committed())
+			groups, err := f.Admin.DescribeGroups(t.Context(), f.group)
 			require.NoError(t, err)
-			assert.Empty(t, groups[rig.cfg.Group].Members)
+			assert.Empty(t, groups[f.group].Members)
 		})
 	}
 }
 
 func TestListenerFault10StatusTellsIdleFromStoppedAndARunCanBeCancelled(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
-	l := rig.join()
+	f := newFixture(t, 1)
+	l := f.join()
 	expect := func(state pushka.State, response pushka.Response) {
 		t.Helper()
 		status := l.Status()
@@ -611,11 +611,11 @@ func TestListenerFault10StatusTellsIdleFromStoppedAndARunCanBeCancelled(t *testi
 	}
 	l.awaitPartitions(1)
 	expect(pushka.Idle, "")
-	rig.Fill(rig.topic, 0, 1, 0)
+	f.Fill(f.topic, 0, 1, 0)
 	call := l.next()
 	expect(pushka.Processing, "")
 	call.answer <- pushka.ContinueAndCommit
-	rig.AwaitCommit(rig.cfg.Group, rig.topic)
+	f.AwaitCommit(f.group, f.topic)
 	expect(pushka.Idle, pushka.ContinueAndCommit)
 	l.cancel()
 	require.NoError(t, l.outcome())
@@ -624,12 +624,12 @@ func TestListenerFault10StatusTellsIdleFromStoppedAndARunCanBeCancelled(t *testi
 
 func TestListenerWaitTimesOutAndCanBeCalledAgain(t *testing.T) {
 	t.Parallel()
-	rig := newListenerRig(t, testkit.NewKafka(t), 1)
-	l := rig.join()
+	f := newFixture(t, 1)
+	l := f.join()
 	brief, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
 	require.ErrorIs(t, l.Wait(brief), context.DeadlineExceeded)
-	rig.Fill(rig.topic, 0, 1, 0)
+	f.Fill(f.topic, 0, 1, 0)
 	call := l.next()
 	require.ErrorIs(t, l.Wait(brief), context.DeadlineExceeded)
 	call.answer <- pushka.StopAndCommit

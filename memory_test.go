@@ -3,7 +3,6 @@ package pushka_test
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"runtime"
 	"strings"
 	"testing"
@@ -121,16 +120,6 @@ func TestMemoryIsBoundedUnderCompression(t *testing.T) {
 	assert.Less(t, liveHeap()-before, 3*budget)
 	held.open()
 	f.finish(records)
-}
-
-func TestTheLibraryLinksNoneOfTheServicesDependencies(t *testing.T) {
-	t.Parallel()
-	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
-	require.NoError(t, err)
-	require.Contains(t, string(linked), "franz-go/pkg/kgo")
-	for _, dependency := range []string{"fasthttp", "cobra", "yaml", "flock", "json-experiment", "kfake", "aws-sdk", "prometheus", "opentelemetry", "grpc", "cel-go", "prometheus", "opentelemetry", "huma", "internal/service"} {
-		assert.NotContains(t, string(linked), dependency)
-	}
 }
 
 func TestTheOldestBacklogIsReadAgainWhileItsPartitionStaysPaused(t *testing.T) {

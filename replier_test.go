@@ -23,12 +23,9 @@ func (f *fixture) startEcho(decide pushka.Handler) running {
 	if f.cfg.Reply.Topic == "" {
 		f.cfg.Reply.Topic = f.Topic(2)
 	}
-	c, err := pushka.NewReplier(f.cfg, func(ctx context.Context, r *pushka.Record) ([]*pushka.Record, error) {
+	return f.run(pushka.NewReplier(f.cfg, func(ctx context.Context, r *pushka.Record) ([]*pushka.Record, error) {
 		return []*pushka.Record{{Key: r.Key, Value: r.Value}}, decide(ctx, r)
-	})
-	require.NoError(f.t, err)
-	stop := f.Run(c)
-	return running{c, func() { require.NoError(f.t, stop()) }}
+	}))
 }
 
 func (f *fixture) checkReplies(n int) {

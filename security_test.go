@@ -330,9 +330,9 @@ func TestStoresAreReadAgainWhenTheyChange(t *testing.T) {
 	require.NoError(t, c.Start(t.Context()))
 	t.Cleanup(func() { assert.NoError(t, c.Wait(context.Background())) })
 
-	awaitProblemNaming(t, c, "not trusted")
+	running{Consumer: c}.awaitProblem(t, "not trusted")
 	require.NoError(t, os.WriteFile(trust, []byte(testkit.PEM("CERTIFICATE", k.authority.Raw)), 0o600))
-	awaitProblemNaming(t, c, "the broker refused")
+	running{Consumer: c}.awaitProblem(t, "the broker refused")
 	require.NoError(t, os.WriteFile(keys, keyStore(k.client), 0o600))
 	testkit.Await(t, "the record", func() bool { return c.Status().Delivered == 1 })
 }

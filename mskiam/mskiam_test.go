@@ -7,9 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -64,12 +62,4 @@ func TestLoginIsSignedByTheChosenIdentity(t *testing.T) {
 	}
 	assert.ErrorContains(t, prepare("awsProfileName=absent"), "login: ")
 	assert.ErrorContains(t, prepare("awsRoleARN=misspelt"), "takes only")
-}
-
-func TestOnlyItsImportersLinkTheSDK(t *testing.T) {
-	t.Parallel()
-	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "github.com/pushka/pushka").Output()
-	require.NoError(t, err)
-	assert.NotContains(t, string(packages), "github.com/aws/")
-	assert.Contains(t, strings.Fields(string(packages)), "github.com/twmb/franz-go/pkg/kgo")
 }

@@ -11,12 +11,18 @@ import (
 	"testing"
 )
 
+// givenPorts holds the addresses that ClosedPort has returned. A test may listen on its own later.
+var givenPorts sync.Map
+
 // ClosedPort is a loopback address that nothing listens on. It is below the ports
 // that systems hand out, so no connection takes it meanwhile.
 func ClosedPort(t testing.TB) (address string) {
 	t.Helper()
 	Await(t, "a free port", func() bool {
 		address = fmt.Sprint("127.0.0.1:", 20_000+rand.N(12_000))
+		if _, given := givenPorts.LoadOrStore(address, true); given {
+			return false
+		}
 		listener, err := net.Listen("tcp", address)
 		return err == nil && listener.Close() == nil
 	})
