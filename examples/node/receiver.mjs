@@ -1,4 +1,4 @@
-// Verifies Pushka's signature, and takes a batch.
+// Verifies Pushka's signature, and takes a record or a batch.
 //
 //     WEBHOOK_SECRET=whsec_... node receiver.mjs [PORT]
 
@@ -45,7 +45,10 @@ async function answer(request) {
   if (request.headers['content-length'] > maxBody) return [413];
   const body = await buffer(request);
   if (!isSigned(request.headers, body)) return [401];
-  return [200, {failed: await take(JSON.parse(body))}];
+  const id = request.headers['pushka-id']; // a batch has its ids inside
+  if (!id) return [200, {failed: await take(JSON.parse(body))}];
+  await handle({id, value: JSON.parse(body)});
+  return [200];
 }
 
 const server = createServer(async (request, response) => {

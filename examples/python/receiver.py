@@ -1,4 +1,4 @@
-"""Verifies Pushka's signature, and takes a batch.
+"""Verifies Pushka's signature, and takes a record or a batch.
 
     WEBHOOK_SECRET=whsec_... python3 receiver.py [PORT]
 """
@@ -11,7 +11,8 @@ import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-KEY = base64.b64decode(os.environ["WEBHOOK_SECRET"].removeprefix("whsec_"), validate=True)
+SECRET = os.environ.get("WEBHOOK_SECRET") or sys.exit("set WEBHOOK_SECRET to one of signing.secrets")
+KEY = base64.b64decode(SECRET.removeprefix("whsec_"), validate=True)
 MAX_BODY = 16 << 20
 MAX_SKEW = 300  # seconds; an older request may be a replay
 
@@ -28,6 +29,16 @@ def is_signed(headers, body):
     message = f"{headers.get('webhook-id')}.{timestamp}.".encode() + body
     expected = b"v1," + base64.b64encode(hmac.digest(KEY, message, "sha256"))
     return any(hmac.compare_digest(expected, given) for given in headers.get("webhook-signature", "").encode().split())
+
+
+def take_one(headers, body):
+    """Returns the status for a request that holds one record."""
+    try:
+        handle({"id": headers["Pushka-Id"], "value": json.loads(body)})
+    except Exception as error:
+        sys.stderr.write(f"{headers['Pushka-Id']} failed: {error!r}\n")
+        return 500
+    return 200
 
 
 def take(batch):
@@ -60,8 +71,11 @@ class Receiver(BaseHTTPRequestHandler):
         body = self.rfile.read(int(length))
         if not is_signed(self.headers, body):
             return self.send_error(401)
-        reply = json.dumps({"failed": take(json.loads(body))}).encode()
-        self.send_response(200)
+        if "Pushka-Id" in self.headers:
+            status, reply = take_one(self.headers, body), b"{}"
+        else:
+            status, reply = 200, json.dumps({"failed": take(json.loads(body))}).encode()
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()

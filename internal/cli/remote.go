@@ -37,12 +37,23 @@ func (r *remote) group(use, short string, verbs ...*cobra.Command) *cobra.Comman
 	cmd := &cobra.Command{
 		Use: use, Short: short,
 		// Without these, a misspelt verb would print the help and exit with 0.
-		Args: cobra.NoArgs,
+		Args: knownVerb,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	r.register(cmd.PersistentFlags())
 	cmd.AddCommand(verbs...)
 	return cmd
+}
+
+func knownVerb(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var verbs []string
+	for _, verb := range cmd.Commands() {
+		verbs = append(verbs, verb.Name())
+	}
+	return fmt.Errorf("unknown command %q for %q, which has %s", args[0], cmd.CommandPath(), strings.Join(verbs, ", "))
 }
 
 func (r *remote) register(flags *pflag.FlagSet) {

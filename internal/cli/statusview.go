@@ -19,6 +19,7 @@ type statusView struct {
 	to       io.Writer
 	suggest  func(args ...any) string
 	maxStuck int
+	brief    bool // in an outage, one record stands for all
 }
 
 // isWell does not count a pause, or a first try that is merely slow.
@@ -84,10 +85,14 @@ func (v statusView) printTroubles(s service.Status) {
 	}
 	// A crowd of slow records must not hide one that fails.
 	stuck := slices.Concat(slices.DeleteFunc(slices.Clone(s.Stuck), isOnlySlow), slices.DeleteFunc(slices.Clone(s.Stuck), hasFailed))
-	for _, record := range stuck[:min(len(stuck), v.maxStuck)] {
+	shown := v.maxStuck
+	if s.Probing && v.brief {
+		shown = 1
+	}
+	for _, record := range stuck[:min(len(stuck), shown)] {
 		v.printStuck(s.Name, record)
 	}
-	if more := len(s.Stuck) - v.maxStuck; more > 0 {
+	if more := len(s.Stuck) - shown; more > 0 {
 		v.printSection(table{{fmt.Sprintf("%s has %d more stuck: %s", s.Name, more, v.suggest("sub", "status", s.Name, "--max-stuck", listedStuck))}})
 	}
 }
@@ -101,7 +106,7 @@ func (v statusView) notes(s service.Status) (rows table) {
 		rows.add("  Paused", "to go on: "+v.suggest("sub", "resume", s.Name))
 	}
 	if s.Probing {
-		rows.add("  Outage", "the receiver looks down, so only probes are sent; the first success ends that")
+		rows.add("  Outage", "record after record fails, so only a few are tried each second; the first success ends that")
 	}
 	if !s.HeldUntil.IsZero() {
 		rows.add("  Resting", "the receiver asked for nothing until "+showTime(s.HeldUntil))

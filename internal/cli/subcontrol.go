@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,10 +31,10 @@ func (r *remote) seekCommand() *cobra.Command {
 	var seek source.Seek
 	cmd := r.verb(&cobra.Command{
 		Use:     "seek NAME POSITION",
-		Short:   "Go on from earliest, latest, an RFC 3339 time or an offset",
-		Example: "  pushka sub seek billing 2027-01-31T08:00:00Z --dry-run\n  pushka sub seek billing 1042 --topic orders --partition 2",
+		Short:   "Go on from earliest, latest, an offset, an RFC 3339 time, or a while ago such as 24h",
+		Example: "  pushka sub seek billing 24h\n  pushka sub seek billing 2027-01-31T08:00:00Z --dry-run\n  pushka sub seek billing 1042 --topic orders --partition 2",
 	}, func(ctx context.Context, args []string) error {
-		seek.To = source.Position(args[1])
+		seek.To = positionOf(args[1])
 		sought, err := r.api.Seek(ctx, args[0], seek)
 		return r.report(sought, err, func() {
 			rows := table{{"TOPIC", "PARTITION", "FROM", "TO"}}
@@ -49,6 +50,14 @@ func (r *remote) seekCommand() *cobra.Command {
 	cmd.Flags().Int32SliceVar(&seek.Partitions, "partition", nil, "move only this `partition`; commas separate several")
 	cmd.Flags().BoolVar(&seek.DryRun, "dry-run", false, "only show the moves")
 	return cmd
+}
+
+// positionOf takes a duration to mean that long ago. Zero is an offset.
+func positionOf(arg string) source.Position {
+	if ago, err := time.ParseDuration(arg); err == nil && ago > 0 {
+		arg = time.Now().Add(-ago).UTC().Format(time.RFC3339Nano)
+	}
+	return source.Position(arg)
 }
 
 func (r *remote) retryCommand() *cobra.Command {

@@ -18,15 +18,18 @@ type statusFlags struct {
 	watch, exitCode bool
 	interval        time.Duration
 	maxStuck        uint
+	brief           bool
 }
 
 func (r *remote) statusCommand() *cobra.Command {
 	var f statusFlags
-	cmd := r.verb(&cobra.Command{
+	var cmd *cobra.Command
+	cmd = r.verb(&cobra.Command{
 		Use:     "status [NAME]",
 		Short:   "Show what is stuck, since when, why, and the command that frees it",
 		Example: "  pushka sub status\n  pushka sub status billing --watch",
 	}, func(ctx context.Context, args []string) error {
+		f.brief = !cmd.Flags().Changed("max-stuck")
 		switch {
 		case f.watch && f.exitCode:
 			return exitError{exitUsage, errors.New("--watch does not end, so --exit-code has no meaning; keep one")}
@@ -50,7 +53,7 @@ func (r *remote) statusCommand() *cobra.Command {
 
 // printStatus shows one subscription in full, or with no name all in short.
 func (r *remote) printStatus(ctx context.Context, to io.Writer, args []string, f statusFlags) ([]service.Status, error) {
-	view := statusView{to: to, suggest: r.suggest, maxStuck: int(min(f.maxStuck, listedStuck))}
+	view := statusView{to: to, suggest: r.suggest, maxStuck: int(min(f.maxStuck, listedStuck)), brief: f.brief}
 	if len(args) == 1 {
 		status, err := r.api.Status(ctx, args[0])
 		switch {

@@ -48,18 +48,24 @@ function seek(path, status, only) {
   return openDialog({
     title: 'Seek',
     body: h('div.fields',
-      field('to', 'To', 'earliest, latest, an offset, or a time such as 2027-01-31T08:00:00Z', h('input', {required: true})),
+      field('to', 'To', 'earliest, latest, an offset, a time such as 2027-01-31T08:00:00Z, or a while ago such as 24h', h('input', {required: true})),
       field('topic', 'Topic', null, select([['', 'all'], ...topics.map(topic => [topic])], only?.topic), 'half'),
       field('partitions', 'Partitions', null, h('input', {placeholder: 'all', value: only?.partition}), 'half')),
     action: 'Preview',
     async submit({to, topic, partitions}) {
       const numbers = partitions.match(/[^\s,]+/g)?.map(Number);
       if (numbers && !numbers.every(Number.isInteger)) throw fieldError('partitions', 'must be numbers, as in 0, 2');
-      const request = {to: to.trim(), topic: topic || undefined, partitions: numbers};
+      const request = {to: positionOf(to.trim()), topic: topic || undefined, partitions: numbers};
       const {moves} = await post(`${path}/seek`, {...request, dryRun: true});
       return confirmSeek(path, request, moves);
     },
   });
+}
+
+// positionOf takes a number of hours, minutes or seconds to mean that long ago.
+function positionOf(typed) {
+  const [, count, unit] = typed.match(/^(\d{1,6})([hms])$/) ?? [];
+  return unit ? new Date(Date.now() - count * {h: 3600, m: 60, s: 1}[unit] * 1000).toISOString() : typed;
 }
 
 function confirmSeek(path, request, moves) {

@@ -7,8 +7,9 @@ import {h} from './dom.js';
 
 // A kind turns a setting into a control, and the control's text back.
 const text = placeholder => ({control: value => h('input', {value, placeholder}), parse: typed => typed});
+const lines = placeholder => ({control: (value = '') => h('textarea', {rows: 1, placeholder}, value), parse: typed => typed});
 const number = placeholder => ({control: value => h('input', {type: 'number', min: 0, value, placeholder}), parse: Number});
-const oneOf = (...options) => ({control: value => select(options.map(option => [option]), value), parse: typed => typed});
+const oneOf = (...options) => ({control: value => select(options.map(option => [option, option || 'off']), value), parse: typed => typed});
 
 const topics = {
   control: (list = []) => h('input', {value: list.every(topic => typeof topic === 'string') ? list.join(', ') : JSON.stringify(list)}),
@@ -36,6 +37,9 @@ const settings = [
   {path: 'retry.attempts', label: 'Attempts', kind: number('0'), layout: 'quarter', hint: '0 is no limit'},
   {path: 'retry.minDelay', label: 'First retry after', kind: text('100ms'), layout: 'quarter'},
   {path: 'retry.maxDelay', label: 'Longest delay', kind: text('1m'), layout: 'quarter'},
+  {path: 'decode', label: 'Decode', kind: oneOf('', 'schema-registry', 'databus'), layout: 'half'},
+  {path: 'format', label: 'Format', kind: oneOf('', 'cloudevents'), layout: 'half'},
+  {path: 'filter', label: 'Filter', kind: lines('value.total > 100'), hint: 'CEL over topic, key, headers and value. Empty sends every record.'},
 ];
 
 export function create() {

@@ -22,7 +22,7 @@ export function conditionOf(status) {
 export function troublesOf(status) {
   return [
     ...status.problems ?? [],
-    status.probing && 'The receiver looks down, so only probes are sent. Delivery resumes when one succeeds.',
+    status.probing && 'Record after record fails, so only a few are tried each second. Delivery resumes when one succeeds.',
     status.heldUntil && `The receiver asked for a rest, which ends in ${duration(-secondsSince(status.heldUntil))}.`,
     status.state === 'starting' && 'The start position is not committed yet.',
   ].filter(Boolean);
