@@ -83,9 +83,9 @@ func (f *fixture) deadTopic() string { return "pushka.dead." + f.group }
 // await returns the first status that passes.
 func (c running) await(t *testing.T, what string, passes func(pushka.Status) bool) (status pushka.Status) {
 	t.Helper()
-	testkit.Await(t, what, func() bool {
+	testkit.AwaitProgress(t, what, func() (int, bool) {
 		status = c.Status()
-		return passes(status)
+		return int(status.Delivered), passes(status)
 	})
 	return status
 }

@@ -14,7 +14,9 @@ package pushkatest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"maps"
 	"testing"
 	"time"
 
@@ -146,19 +148,24 @@ func (b *Broker) Committed(group, topic string) map[int32]int64 {
 	return committed
 }
 
-// AwaitCommit returns when a group has committed all that the topics hold.
+// AwaitCommit returns when a group has committed all that the topics hold. That may
+// take any time, but it fails the test if a minute passes with nothing committed.
 func (b *Broker) AwaitCommit(group string, topics ...string) {
 	b.t.Helper()
 	for _, topic := range topics {
-		b.await("group "+group+" to commit all of "+topic, func() bool {
-			ends, committed := b.ends(topic), b.Committed(group, topic)
-			for partition, end := range ends {
-				if committed[partition] < end {
-					return false
+		var before map[int32]int64
+		for done := false; !done; {
+			b.await(fmt.Sprintf("group %s to commit more of %s than %v", group, topic, before), func() bool {
+				ends, committed := b.ends(topic), b.Committed(group, topic)
+				done = ends != nil
+				for partition, end := range ends {
+					done = done && committed[partition] >= end
 				}
-			}
-			return ends != nil
-		})
+				moved := !maps.Equal(committed, before)
+				before = committed
+				return done || moved
+			})
+		}
 	}
 }
 

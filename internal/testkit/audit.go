@@ -72,7 +72,10 @@ func (a *Audit) Repeats() int {
 // Await returns when n distinct records have arrived.
 func (a *Audit) Await(t testing.TB, n int) {
 	t.Helper()
-	Await(t, fmt.Sprint(n, " records"), func() bool { return a.Count() >= n })
+	AwaitProgress(t, fmt.Sprint(n, " records"), func() (int, bool) {
+		count := a.Count()
+		return count, count >= n
+	})
 }
 
 // Check asserts that exactly n records arrived, each key's in order, with at most so many repeats.
@@ -83,22 +86,4 @@ func (a *Audit) Check(t testing.TB, n, maxRepeats int) {
 	assert.Equal(t, n, len(a.seen), "distinct records") //nolint:testifylint // Len would print them all
 	assert.LessOrEqual(t, a.repeats, maxRepeats, "repeats")
 	assert.Empty(t, a.reordered[:min(len(a.reordered), 10)], "out of order")
-}
-
-// Log is a log that a test can read while it is written.
-type Log struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *Log) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *Log) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
 }

@@ -21,6 +21,8 @@ type Cluster struct {
 	classpath string
 	configs   []string
 	nodes     []*exec.Cmd
+	output    Log // of all nodes
+	launches  int
 }
 
 // NewCluster starts brokers numbered from 0, with any further settings as
@@ -42,13 +44,12 @@ func NewCluster(t testing.TB, settings ...string) *Cluster {
 		output, err := c.java("kafka.tools.StorageTool", "format", "-t", "pushka-test-cluster-03", "-c", config).CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		c.configs = append(c.configs, config)
-		c.launch(int32(node))
 	}
-	t.Cleanup(func() {
-		for node := range c.nodes {
-			c.Kill(int32(node))
-		}
-	})
+	// Only now, since a broker gives up if it is long without a quorum.
+	for node := range int32(clusterNodes) {
+		c.launch(node)
+		t.Cleanup(func() { c.Kill(node) })
+	}
 	c.Kafka = Connect(t, addresses...)
 	c.awaitWhole()
 	return c
@@ -77,7 +78,9 @@ func (c *Cluster) java(args ...string) *exec.Cmd {
 
 func (c *Cluster) launch(node int32) {
 	c.nodes[node] = c.java("kafka.Kafka", c.configs[node])
+	c.nodes[node].Stdout, c.nodes[node].Stderr = &c.output, &c.output
 	require.NoError(c.t, c.nodes[node].Start())
+	c.launches++
 }
 
 // Kill ends a broker as a crash would.
@@ -93,6 +96,14 @@ func (c *Cluster) Revive(node int32) {
 }
 
 func (c *Cluster) awaitWhole() {
+	c.t.Helper()
+	AwaitProgress(c.t, "the brokers to start", func() (int, bool) {
+		output := c.output.String()
+		if _, reason, exited := strings.Cut(output, "Exiting Kafka"); exited {
+			c.t.Fatalf("a broker has exited%.2000s", reason)
+		}
+		return len(output), strings.Count(output, "Kafka Server started") == c.launches
+	})
 	Await(c.t, "three brokers in step", func() bool {
 		metadata, err := c.Admin.Metadata(kadm.WithAuthorizedOps(c.t.Context())) // which is never cached
 		whole := err == nil && len(metadata.Brokers) == clusterNodes

@@ -108,16 +108,6 @@ func (k *Kafka) Fill(topic string, first, n, keys int) {
 	k.ProduceRecords(records...)
 }
 
-// Await returns once done says so, and fails the test if that takes over a minute.
-func Await(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(3 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited a minute for %s", what)
-		}
-	}
-}
-
 // AuditCommitted audits all that a reader of committed records sees in a topic.
 func (k *Kafka) AuditCommitted(topic string) *Audit {
 	k.t.Helper()
