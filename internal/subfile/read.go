@@ -100,7 +100,7 @@ func (e *Entry) decode() error {
 		return err
 	}
 	err = cmp.Or(
-		jsonio.Decode(data, &e.Named, json.WithUnmarshalers(json.JoinUnmarshalers(bareText, capitalBool))),
+		jsonio.Decode(data, &e.Named, json.WithUnmarshalers(json.JoinUnmarshalers(bareText, capitalBool, fraction))),
 		checkHeaders(fields["headers"]),
 		source.Require(e.Name != "", "name", "is required"),
 		subscription.CheckName(e.Name),
@@ -127,6 +127,14 @@ var capitalBool = json.UnmarshalFunc(func(data []byte, on *bool) error {
 		data = []byte(strings.Trim(word, `"`))
 	}
 	return json.Unmarshal(data, on)
+})
+
+// fraction takes a number such as 0.5, which has been kept as text.
+var fraction = json.UnmarshalFunc(func(data []byte, number *float64) error {
+	if bare := jsontext.Value(strings.Trim(string(data), `"`)); bare.Kind() == '0' && bare.IsValid() {
+		data = bare
+	}
+	return json.Unmarshal(data, number)
 })
 
 // checkHeaders refuses null, which is what YAML makes of a secret that begins with # or &.

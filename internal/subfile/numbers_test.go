@@ -1,0 +1,19 @@
+package subfile
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestARateMayBeAFraction(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]float64{"name: a\nrate: 0.5": 0.5, "name: a\nrate: 2": 2, `{"name": "a", "rate": 1.50}`: 1.5} {
+		assert.InDelta(t, want, read(t, text)[0].Rate, 0, text)
+	}
+	for _, text := range []string{"0,5", "1/s", ".nan", "''"} {
+		_, err := Read("f", strings.NewReader("name: a\nrate: "+text))
+		assert.ErrorContains(t, err, "line 2: rate: must be a number", text)
+	}
+}
