@@ -2,6 +2,7 @@ package source
 
 import (
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -15,10 +16,15 @@ const (
 	Latest   Position = "latest"
 )
 
-// Time returns the time that p names, if it is one.
+// Time returns the time that p names, if it is one. As date(1) and SQL print
+// them, a space may stand for the T, and the zone may lack its colon or minutes.
 func (p Position) Time() (time.Time, bool) {
-	t, err := time.Parse(time.RFC3339, string(p))
-	return t, err == nil
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		if t, err := time.Parse("2006-01-02T15:04:05"+zone, strings.Replace(string(p), " ", "T", 1)); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
 }
 
 // Offset returns the offset that p names, if it is one.
