@@ -160,7 +160,8 @@ func TestDeliveryOutlastsACutOrFrozenConnection(t *testing.T) {
 			f, held := newFixture(t, 2), newGate(t)
 			var network testkit.Network
 			f.cfg.KafkaOptions = []kgo.Opt{kgo.Dialer(network.Dial)}
-			f.cfg.Kafka["request.timeout.ms"] = "1000"
+			// If the session ends meanwhile, the join on its frozen connection waits out the rebalance time-out.
+			f.cfg.Kafka["request.timeout.ms"], f.cfg.Kafka["max.poll.interval.ms"], f.cfg.DrainTimeout = "1000", "1000", time.Second
 			f.Fill(f.topic, 0, 1000, 20)
 			c := f.start(func(ctx context.Context, r *pushka.Record) error {
 				if r.Offset > 100 {
