@@ -59,6 +59,18 @@ func TestAnOutageIsExplainedByOneRecord(t *testing.T) {
 	assert.Equal(t, 3, strings.Count(pushka(0, "sub", "status", "--max-stuck", "3"), "is stuck at"))
 }
 
+func TestAnOutageThatLeavesNothingStuckPointsToTheDeadLetters(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1, nil)
+	s.Fill(s.topic, 0, 10, 10)
+	p := s.serve()
+	p.expect(201, "PUT", s.path, s.spec(`, "filter": "value.absent > 1"`))
+	p.awaitStatus(s.name, "an outage", func(status service.Status) bool {
+		return status.Probing && status.DeadLettered == 10 && len(status.Stuck) == 0
+	})
+	assert.Regexp(t, `Outage .*\n +Why .*pushka dead list `+s.name, s.clientOf(p.url)(0, "sub", "status"))
+}
+
 func TestTheConsoleSeeksToAWhileAgo(t *testing.T) {
 	t.Parallel()
 	b := newBrowser(t)

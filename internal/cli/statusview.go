@@ -107,6 +107,9 @@ func (v statusView) notes(s service.Status) (rows table) {
 	}
 	if s.Probing {
 		rows.add("  Outage", "record after record fails, so only a few are tried each second; the first success ends that")
+		if len(s.Stuck) == 0 && s.DeadLettered > 0 {
+			rows.add("  Why", "the dead letters say: "+v.suggest("dead", "list", s.Name))
+		}
 	}
 	if !s.HeldUntil.IsZero() {
 		rows.add("  Resting", "the receiver asked for nothing until "+showTime(s.HeldUntil))
