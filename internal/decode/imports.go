@@ -66,7 +66,7 @@ func (references imports) FindFileByPath(path string) (found protocompile.Search
 }
 
 // parseProtobuf leaves out the checks of source code. They refuse a map that is spelt as
-// a message with the option map_entry, which is how Java's serializer registers one.
+// a message with the option map_entry, as registries from before late 2024 serve one.
 func parseProtobuf(path, text string) (*descriptorpb.FileDescriptorProto, error) {
 	handler := reporter.NewHandler(nil)
 	tree, err := parser.Parse(path, strings.NewReader(text), handler)
