@@ -125,9 +125,8 @@ func (k *securedKafka) trust(protocol string) map[string]string {
 
 func (k *securedKafka) identity(client tls.Certificate) map[string]string {
 	k.t.Helper()
-	key, err := x509.MarshalPKCS8PrivateKey(client.PrivateKey)
-	require.NoError(k.t, err)
-	return map[string]string{"ssl.keystore.key": testkit.PEM("PRIVATE KEY", key), "ssl.keystore.certificate.chain": testkit.PEM("CERTIFICATE", client.Leaf.Raw)}
+	certificate, key := testkit.PairPEM(k.t, client)
+	return map[string]string{"ssl.keystore.key": key, "ssl.keystore.certificate.chain": certificate}
 }
 
 // scramUser returns a new user, who has no rights, and a config that logs in as it.

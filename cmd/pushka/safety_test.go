@@ -30,10 +30,7 @@ func TestTheCertificateAndTheTokenRotateWithoutARestart(t *testing.T) {
 	authority, roots := testkit.NewAuthority(t), x509.NewCertPool()
 	roots.AddCert(authority.Leaf)
 	issue := func(name string) (certificate, key string) {
-		issued := testkit.Issue(t, authority, name, net.IPv4(127, 0, 0, 1))
-		der, err := x509.MarshalPKCS8PrivateKey(issued.PrivateKey)
-		require.NoError(t, err)
-		return testkit.PEM("CERTIFICATE", issued.Certificate[0]), testkit.PEM("PRIVATE KEY", der)
+		return testkit.PairPEM(t, testkit.Issue(t, authority, name, net.IPv4(127, 0, 0, 1)))
 	}
 	certificate, key := issue("first")
 	s.write("cert", certificate)

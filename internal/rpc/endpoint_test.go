@@ -198,12 +198,8 @@ func TestMutualTLSAndATokenThatIsRenewed(t *testing.T) {
 	spec := subscription.Spec{URL: strings.Replace(server.URL, "grpc", "grpcs", 1)}
 	assertJudged(t, pushka.Unavailable, "failed to verify certificate", connect(t, spec).Handle(t.Context(), &pushka.Record{}))
 
-	client := testkit.Issue(t, authority, "pushka")
-	key, err := x509.MarshalPKCS8PrivateKey(client.PrivateKey)
-	require.NoError(t, err)
-	spec.TLS = &subscription.TLS{
-		CA: testkit.PEM("CERTIFICATE", authority.Leaf.Raw), Certificate: testkit.PEM("CERTIFICATE", client.Leaf.Raw), Key: testkit.PEM("PRIVATE KEY", key),
-	}
+	spec.TLS = &subscription.TLS{CA: testkit.PEM("CERTIFICATE", authority.Leaf.Raw)}
+	spec.TLS.Certificate, spec.TLS.Key = testkit.PairPEM(t, testkit.Issue(t, authority, "pushka"))
 	spec.OAuth2 = &subscription.OAuth2{TokenURL: issuer.URL, ClientID: "ann", ClientSecret: "hunter2"}
 	assert.NoError(t, connect(t, spec).Handle(t.Context(), &pushka.Record{}))
 	assert.EqualValues(t, 2, issued.Load())
