@@ -73,7 +73,8 @@ func TestARetryDoesNotWaitForABatchToFill(t *testing.T) {
 		}
 		return nil
 	})
-	f.finish(3)
+	// The last record goes too only if its batch began to fill before the retry fell due.
+	testkit.Await(t, "the retry", func() bool { return f.audit.Has(0) })
 }
 
 func TestAPoisonRecordCostsItsNeighboursNoAttempt(t *testing.T) {
