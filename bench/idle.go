@@ -3,15 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
-	"path/filepath"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/pushka/pushka/internal/service"
 )
@@ -22,83 +16,82 @@ const (
 	scrapeInterval    = 15 * time.Second
 )
 
-// idle measures what subscriptions cost while nothing is written, and how soon they run after a restart.
+// idle measures what subscriptions cost while nothing is written, and the calls that list them all.
 func (h *harness) idle(ctx context.Context) error {
-	fmt.Printf("\n%d idle subscriptions\n", idleSubscriptions)
-	if err := h.fill(ctx, "idle", 3, 0); err != nil {
-		return err
-	}
-	api := "http://" + freeAddress()
-	command := []string{filepath.Join(h.work, "pushka"), "serve", "--brokers", h.broker, "--listen", api[len("http://"):], "--data", filepath.Join(h.work, "data", "idle")}
-	p, err := startOnCore0(ctx, command)
+	heading("1,000 idle subscriptions")
+	n, restart, err := h.restartIdle(ctx, idleSubscriptions)
 	if err != nil {
 		return err
 	}
-	defer func() { p.stop() }()
-	var puts errgroup.Group
-	puts.SetLimit(8)
-	for i := range idleSubscriptions {
-		puts.Go(func() error {
-			return put(ctx, fmt.Sprint(api, "/v1/subscriptions/idle-", i), `{"topics": ["idle"], "url": "http://127.0.0.1:1"}`)
-		})
-	}
-	if err := cmp.Or(puts.Wait(), awaitAllRunning(ctx, api)); err != nil {
+	defer n.stop()
+	h.below("Seconds until all run after a restart", restart.seconds, 10)
+	if err := sleep(ctx, scrapeInterval); err != nil {
 		return err
 	}
-	firstPeak, err := p.peakMB()
+	resting, err := costOf(n.process, func() (err error) {
+		for range idleWindow / scrapeInterval {
+			err = cmp.Or(err, n.get(ctx, "/metrics", nil), sleep(ctx, scrapeInterval))
+		}
+		return err
+	})
 	if err != nil {
 		return err
+	}
+	h.below("CPU with metrics scraped, % of a core", 100*resting.cpuSeconds/resting.seconds, 5)
+	h.below("Peak MB", resting.peakMB, 300)
+
+	// The console's list is made of the first two, and asks for the first every 2 s.
+	for _, path := range []string{"/v1/status", "/v1/subscriptions", "/v1/subscriptions/idle/status", "/metrics"} {
+		var millis []float64
+		for range 9 {
+			asked := time.Now()
+			if err := n.get(ctx, path, nil); err != nil {
+				return err
+			}
+			millis = append(millis, 1e3*time.Since(asked).Seconds())
+		}
+		h.below(fmt.Sprint("GET ", path, ", ms"), median(millis), 500)
+	}
+	return nil
+}
+
+// restartIdle returns a node that has just come back with so many subscriptions, and what that cost.
+func (h *harness) restartIdle(ctx context.Context, count int) (*node, cost, error) {
+	j, data := job{topic: topic{name: "idle", partitions: 3}, url: h.nginx.url, copies: count}, newGroup()
+	if err := h.fill(ctx, j.topic); err != nil {
+		return nil, cost{}, err
+	}
+	first, err := h.serve(ctx, oneCore, data)
+	if err != nil {
+		return nil, cost{}, err
+	}
+	if err = first.subscribe(ctx, j, "idle"); err == nil {
+		err = first.awaitAllRunning(ctx, count)
+	}
+	if first.terminate(); err != nil {
+		return nil, cost{}, err
 	}
 
-	p.terminate()
 	restarted := time.Now()
-	if p, err = startOnCore0(ctx, command); err != nil {
-		return err
-	}
-	if err := awaitAllRunning(ctx, api); err != nil {
-		return err
-	}
-	h.below("Seconds until all run after a restart", time.Since(restarted).Seconds(), 10)
-
-	time.Sleep(scrapeInterval)
-	before, beforeErr := p.cpuSeconds()
-	for range idleWindow / scrapeInterval {
-		if err := get(api+"/metrics", nil); err != nil {
-			return err
-		}
-		time.Sleep(scrapeInterval)
-	}
-	after, afterErr := p.cpuSeconds()
-	peak, err := p.peakMB()
-	h.below("CPU with metrics scraped, % of a core", 100*rate(before, after), 5)
-	h.below("Peak MB", max(firstPeak, peak), 300)
-	return cmp.Or(beforeErr, afterErr, err)
-}
-
-func awaitAllRunning(ctx context.Context, api string) error {
-	for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
-		var all struct{ Statuses []service.Status }
-		if get(api+"/v1/status", &all) == nil && len(all.Statuses) == idleSubscriptions &&
-			!slices.ContainsFunc(all.Statuses, func(s service.Status) bool { return s.State != service.Running || len(s.Partitions) == 0 }) {
-			return nil
-		}
-	}
-	return ctx.Err()
-}
-
-// get decodes a JSON reply, or with a nil target only reads it.
-func get(url string, target any) error {
-	resp, err := http.Get(url)
+	n, err := h.serve(ctx, oneCore, data)
 	if err != nil {
-		return err
+		return nil, cost{}, err
 	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	switch {
-	case resp.StatusCode != http.StatusOK:
-		return fmt.Errorf("GET %s: %s", url, resp.Status)
-	case err != nil || target == nil:
-		return err
+	err = n.awaitAllRunning(ctx, count)
+	cpu, cpuErr := n.cpuSeconds()
+	peak, peakErr := n.peakMB()
+	if err := cmp.Or(err, cpuErr, peakErr); err != nil {
+		n.stop()
+		return nil, cost{}, err
 	}
-	return json.Unmarshal(body, target)
+	return n, cost{time.Since(restarted).Seconds(), cpu.count, peak}, nil
+}
+
+func (n *node) awaitAllRunning(ctx context.Context, count int) error {
+	return await(ctx, func() (bool, error) {
+		var all struct{ Statuses []service.Status }
+		err := cmp.Or(sleep(ctx, time.Duration(count)*300*time.Microsecond), n.get(ctx, "/v1/status", &all)) // seldom, since asking costs
+		return len(all.Statuses) == count &&
+			!slices.ContainsFunc(all.Statuses, func(s service.Status) bool { return s.State != service.Running || len(s.Partitions) == 0 }), err
+	})
 }

@@ -10,82 +10,103 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+type workload struct {
+	name string
+	run  func(*harness, context.Context) error
+}
+
+var workloads = []workload{
+	{"targets", (*harness).targets},
+	{"latency", (*harness).latency},
+	{"shapes", (*harness).shapes},
+	{"features", (*harness).features},
+	{"library", (*harness).library},
+	{"slots", (*harness).slots},
+	{"produce", (*harness).producing},
+	{"pauses", (*harness).pauses},
+	{"growth", (*harness).growth},
+	{"idle", (*harness).idle},
+	{"trouble", (*harness).trouble},
+}
 
 // harness is what the workloads share.
 type harness struct {
 	broker, work, java, classpath string
-	only                          string
-	records                       int
+	profiles                      string
+	rows                          *regexp.Regexp
+	alone                         bool
+	rounds                        int
 	window, outage                time.Duration
-	missed                        []string
+
+	admin *kadm.Client
+	nginx *nginx
+	peers map[door]*process // kept warm
+	report
 }
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) > 1 && contenders[os.Args[1]] != nil {
-		log.Fatal(contenders[os.Args[1]](os.Args[2:]))
+	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
+		log.Fatal(play(roles[os.Args[1]], os.Args[2:]))
 	}
-	h := &harness{broker: os.Getenv("PUSHKA_TEST_BROKERS")}
+	var all []string
+	for _, w := range workloads {
+		all = append(all, w.name)
+	}
+	h := &harness{broker: os.Getenv("PUSHKA_TEST_BROKERS"), rows: regexp.MustCompile(""), peers: map[door]*process{}}
 	flag.StringVar(&h.work, "work", "", "the folder with the binaries")
 	flag.StringVar(&h.java, "java", "java", "the peer's java")
 	flag.StringVar(&h.classpath, "classpath", "", "the peer's class path")
-	flag.StringVar(&h.only, "only", "", "measure only the contenders whose names contain this")
-	flag.IntVar(&h.records, "records", 14_000_000, "records in the standard topic")
-	flag.DurationVar(&h.window, "window", 3*time.Second, "the length of each of three measurements")
-	flag.DurationVar(&h.outage, "outage", 2*time.Minute, "the length of the outage in the workload trouble")
-	workloads := flag.String("workloads", "http,slots,library,produce,idle", "which to run, of these and trouble")
+	flag.TextVar(h.rows, "rows", h.rows, "a regular expression for the rows to measure in targets, shapes, features, library and growth")
+	flag.BoolVar(&h.alone, "alone", false, "measure only Pushka, and judge no target")
+	flag.StringVar(&h.profiles, "profiles", "", "a folder for perf's profile of each rate's measurement")
+	flag.IntVar(&h.rounds, "rounds", 3, "how often the contenders of a target take turns")
+	flag.DurationVar(&h.window, "window", 4*time.Second, "the length of a rate's measurement")
+	flag.DurationVar(&h.outage, "outage", time.Minute, "the length of the outage in the workload trouble")
+	chosen := flag.String("workloads", strings.Join(all, ","), "which to run")
+	chart := flag.String("chart", "", "an SVG file for the rates that were compared with the peer's")
 	flag.Parse()
-	if err := h.run(strings.Split(*workloads, ",")); err != nil {
+	if err := errors.Join(h.run(strings.Split(*chosen, ",")), h.drawChart(*chart), h.verdict()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func (h *harness) run(names []string) error {
+// run carries on after a workload that fails, so that one fault does not cost the other figures.
+func (h *harness) run(names []string) (failures error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Minute)
-	defer cancel()
-	if slices.Contains(names, "http") || slices.Contains(names, "library") {
-		if err := h.fill(ctx, standardTopic, 8, h.records); err != nil {
-			return err
-		}
+	var err error
+	if h.admin, err = kadm.NewOptClient(kgo.SeedBrokers(h.broker)); err != nil {
+		return err
 	}
-	workloads := map[string]func(context.Context) error{"http": h.http, "slots": h.slots, "library": h.library, "produce": h.producing, "idle": h.idle, "trouble": h.trouble}
+	defer h.admin.Close()
+	if h.nginx, err = startNginx(ctx, h.work); err != nil {
+		return err
+	}
+	defer h.nginx.stop()
+	defer h.stopPeers()
 	for _, name := range names {
-		if workloads[name] == nil {
+		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
+		if i < 0 {
 			return fmt.Errorf("there is no workload %q", name)
 		}
-		if err := workloads[name](ctx); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+		limited, cancel := context.WithTimeout(ctx, 15*time.Minute)
+		began := time.Now()
+		if err := workloads[i].run(h, limited); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
 		}
+		cancel()
+		fmt.Printf("(%s took %.0f s)\n", name, time.Since(began).Seconds())
 	}
-	if len(h.missed) > 0 {
-		return errors.New("missed: " + strings.Join(h.missed, "; "))
-	}
-	return nil
-}
-
-// target prints a figure beside its goal. A run of only some contenders has no verdict.
-func (h *harness) target(what string, got float64, met bool, goal string) {
-	if h.only != "" {
-		return
-	}
-	verdict := "met"
-	if !met {
-		verdict, h.missed = "MISSED", append(h.missed, what)
-	}
-	fmt.Printf("%-46s %7.2f  %s (%s)\n", what, got, verdict, goal)
-}
-
-func (h *harness) atLeast(what string, got, least float64) {
-	h.target(what, got, got >= least, fmt.Sprint("at least ", least))
-}
-
-func (h *harness) below(what string, got, limit float64) {
-	h.target(what, got, got < limit, fmt.Sprint("under ", limit))
+	return failures
 }

@@ -2,139 +2,110 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
-	"sync"
-	"time"
+	"strconv"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+
+	pushkav1 "github.com/pushka/pushka/proto/pushka/v1"
 )
 
-const nginxConfig = `
-daemon off;
-master_process off;
-pid nginx.pid;
-error_log stderr;
-events { worker_connections 4096; }
-http {
-	access_log off;
-	keepalive_requests 1000000000;
-	client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-	server {
-		listen %s backlog=4096;
-		location / { return 204; }
-		location = /reply { return 200 '{"accepted":true}'; }
-		location = /status { stub_status; }
-	}
-}`
-
-type nginx struct {
-	cmd            *exec.Cmd
-	url, wrkScript string
+// countingReceiver is a Go server, for answers that depend on the request.
+type countingReceiver struct {
+	address  string
+	answer   func(*http.Request) int // nil accepts all
+	accepted atomic.Int64
+	stop     func()
 }
 
-func (h *harness) startNginx(ctx context.Context) (*nginx, error) {
-	address, config := freeAddress(), filepath.Join(h.work, "nginx.conf")
-	n := &nginx{
-		cmd: exec.CommandContext(ctx, "nginx", "-p", h.work, "-c", config, "-e", "stderr"),
-		url: "http://" + address + "/", wrkScript: filepath.Join(h.work, "post.lua"),
-	}
-	n.cmd.Stderr = os.Stderr
-	if err := os.WriteFile(config, fmt.Appendf(nil, nginxConfig, address), 0o600); err != nil {
-		return nil, err
-	}
-	if err := os.WriteFile(n.wrkScript, fmt.Appendf(nil, "wrk.method = 'POST'\nwrk.body = '%s'\n", orderJSON(0)), 0o600); err != nil {
-		return nil, err
-	}
-	return n, n.cmd.Start()
+func startReceiver(answer func(*http.Request) int) (*countingReceiver, error) {
+	c := &countingReceiver{address: freeAddress(), answer: answer}
+	return c, c.listen()
 }
 
-func (n *nginx) stop() {
-	_ = n.cmd.Process.Kill()
-	_ = n.cmd.Wait()
-}
+func (c *countingReceiver) url() string { return "http://" + c.address + "/" }
 
-// requests is how many nginx has answered.
-func (n *nginx) requests() (sample, error) {
-	resp, err := http.Get(n.url + "status")
+func (c *countingReceiver) listen() error {
+	listener, err := net.Listen("tcp", c.address)
 	if err != nil {
-		return sample{}, err
+		return err
 	}
-	defer resp.Body.Close()
-	var active, accepted, handled, requests float64
-	_, err = fmt.Fscanf(resp.Body, "Active connections: %g \nserver accepts handled requests\n %g %g %g", &active, &accepted, &handled, &requests)
-	return sampleNow(requests), err
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: c}}
+	c.stop = server.Close
+	server.Start()
+	return nil
 }
 
-// slowReceiver adds up the time for which it holds requests.
-type slowReceiver struct {
-	*httptest.Server
-	mu             sync.Mutex
-	served, active int
-	busy           sample
+func (c *countingReceiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status := http.StatusNoContent
+	if c.answer != nil {
+		status = c.answer(r)
+	}
+	_, _ = io.Copy(io.Discard, r.Body)
+	if w.WriteHeader(status); status == http.StatusNoContent {
+		c.accepted.Add(1)
+	}
 }
 
-func startSlowReceiver() *slowReceiver {
-	r := &slowReceiver{}
-	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if served, _ := r.account(+1); served%100 == 0 {
-			time.Sleep(2 * time.Second)
-		} else {
-			time.Sleep(100 * time.Millisecond)
-		}
-		r.account(-1)
-		w.WriteHeader(http.StatusNoContent)
-	}))
-	return r
+func (c *countingReceiver) await(ctx context.Context, accepted int) error {
+	return await(ctx, func() (bool, error) { return c.accepted.Load() >= int64(accepted), nil })
 }
 
-func (r *slowReceiver) account(change int) (served int, busy sample) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	now := sampleNow(0).seconds
-	r.busy = sample{r.busy.count + float64(r.active)*(now-r.busy.seconds), now}
-	r.active += change
-	r.served += max(change, 0)
-	return r.served, r.busy
+// grpcReceiver accepts everything.
+type grpcReceiver struct {
+	pushkav1.UnimplementedReceiverServer
 }
 
-func (r *slowReceiver) busySeconds() (sample, error) {
-	_, busy := r.account(0)
-	return busy, nil
+func (grpcReceiver) Deliver(context.Context, *pushkav1.DeliverRequest) (*pushkav1.DeliverResponse, error) {
+	return new(pushkav1.DeliverResponse), nil
 }
 
-func freeAddress() string {
+func (grpcReceiver) DeliverBatch(context.Context, *pushkav1.DeliverBatchRequest) (*pushkav1.DeliverBatchResponse, error) {
+	return new(pushkav1.DeliverBatchResponse), nil
+}
+
+func startGRPCReceiver() (url string, stop func()) {
+	listener, server, served := listen(), grpc.NewServer(grpc.NumStreamWorkers(inFlight)), make(chan error)
+	pushkav1.RegisterReceiverServer(server, grpcReceiver{})
+	go func() { served <- server.Serve(listener) }()
+	return "grpc://" + listener.Addr().String(), func() {
+		server.Stop()
+		<-served
+	}
+}
+
+// startRegistry serves the schemas as Schema Registry does.
+func startRegistry() *httptest.Server {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/schemas/ids/{id}", func(w http.ResponseWriter, r *http.Request) {
+		id, _ := strconv.Atoi(r.PathValue("id"))
+		_ = json.NewEncoder(w).Encode(map[string]string{"schemaType": schemas[id].kind, "schema": schemas[id].text})
+	})
+	return httptest.NewServer(mux)
+}
+
+func listen() net.Listener {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		panic(err) // no benchmark can run without loopback
 	}
+	return listener
+}
+
+func freeAddress() string {
+	listener := listen()
 	defer listener.Close()
 	return listener.Addr().String()
 }
 
-// put waits for the service to listen, and subscribes.
-func put(ctx context.Context, url, body string) error {
-	for tries := 1; ; tries++ {
-		req, err := http.NewRequestWithContext(ctx, http.MethodPut, url, strings.NewReader(body))
-		if err != nil {
-			return err
-		}
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil && tries < 100 {
-			time.Sleep(50 * time.Millisecond)
-			continue
-		} else if err != nil {
-			return err
-		}
-		defer resp.Body.Close()
-		if reply, _ := io.ReadAll(resp.Body); resp.StatusCode >= http.StatusMultipleChoices {
-			return fmt.Errorf("subscribing: %s", reply)
-		}
-		return nil
-	}
+func awaitListening(ctx context.Context, address string) error {
+	return await(ctx, func() (bool, error) {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil, nil
+	})
 }

@@ -1,56 +1,108 @@
+import io.confluent.parallelconsumer.ParallelConsumer;
 import io.confluent.parallelconsumer.ParallelConsumerOptions;
+import io.confluent.parallelconsumer.ParallelConsumerOptions.ProcessingOrder;
 import io.confluent.parallelconsumer.ParallelStreamProcessor;
 import io.confluent.parallelconsumer.vertx.VertxParallelEoSStreamProcessor;
 import io.vertx.core.Vertx;
 import io.vertx.core.VertxOptions;
 import io.vertx.core.buffer.Buffer;
+import io.vertx.core.net.PemTrustOptions;
 import io.vertx.ext.web.client.WebClient;
 import io.vertx.ext.web.client.WebClientOptions;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.net.URI;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.LongAdder;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.StringDeserializer;
 
-/** Confluent Parallel Consumer in key order: BROKER TOPIC GROUP [URL]. With no URL it only counts. */
+/**
+ * Confluent Parallel Consumer: BROKER CA_FILE. Each line of its input is "rest", or a job: TOPIC
+ * GROUP ORDER CONCURRENCY COPIES [URL]. With no URL it only counts, and prints the count.
+ */
 public class Peer {
+  static final List<ParallelConsumer<?, ?>> running = new CopyOnWriteArrayList<>();
+  static final LongAdder handled = new LongAdder();
+
   public static void main(String[] args) throws Exception {
-    var consumer = new KafkaConsumer<>(
-        Map.<String, Object>of("bootstrap.servers", args[0], "group.id", args[2],
-            "auto.offset.reset", "earliest", "enable.auto.commit", false),
-        new StringDeserializer(), new ByteArrayDeserializer());
-    var options = ParallelConsumerOptions.<String, byte[]>builder()
-        .consumer(consumer)
-        .ordering(ParallelConsumerOptions.ProcessingOrder.KEY)
-        .commitInterval(Duration.ofSeconds(1));
-    if (args.length > 3) {
-      post(options.maxConcurrency(1000).build(), args[1], URI.create(args[3]));
-    } else {
-      count(options.maxConcurrency(4).messageBufferSize(10_000).build(), args[1]);
+    Runtime.getRuntime().addShutdownHook(new Thread(Peer::closeAll));
+    var input = new BufferedReader(new InputStreamReader(System.in));
+    for (String line; (line = input.readLine()) != null; ) {
+      if (line.equals("rest")) {
+        closeAll();
+        handled.reset();
+        System.gc();
+        System.out.println("resting");
+        continue;
+      }
+      var job = line.split(" ");
+      start(args[0], args[1], job);
+      do {
+        System.out.println(handled.sum() + " " + System.nanoTime());
+        Thread.sleep(20);
+      } while (job.length == 5 && !input.ready());
+    }
+    System.exit(0);
+  }
+
+  static void start(String broker, String authority, String[] job) {
+    var vertx = job.length > 5 ? Vertx.vertx(new VertxOptions().setEventLoopPoolSize(1)) : null;
+    for (int i = 0; i < Integer.parseInt(job[4]); i++) {
+      var consumer = new KafkaConsumer<>(
+          Map.<String, Object>of("bootstrap.servers", broker, "group.id", i == 0 ? job[1] : job[1] + "-" + i,
+              "auto.offset.reset", "earliest", "enable.auto.commit", false),
+          new StringDeserializer(), new ByteArrayDeserializer());
+      var options = ParallelConsumerOptions.<String, byte[]>builder()
+          .consumer(consumer)
+          .ordering(ProcessingOrder.valueOf(job[2]))
+          .maxConcurrency(Integer.parseInt(job[3]))
+          .commitInterval(Duration.ofSeconds(1));
+      if (vertx != null) {
+        post(options.build(), job[0], vertx, URI.create(job[5]), authority);
+      } else {
+        count(options.messageBufferSize(10_000).build(), job[0]);
+      }
     }
   }
 
-  static void post(ParallelConsumerOptions<String, byte[]> options, String topic, URI url) {
-    var vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(1));
-    var client = WebClient.create(vertx, new WebClientOptions().setMaxPoolSize(1000));
+  static void post(ParallelConsumerOptions<String, byte[]> options, String topic, Vertx vertx, URI url, String authority) {
+    var client = WebClient.create(vertx, new WebClientOptions()
+        .setMaxPoolSize(options.getMaxConcurrency())
+        .setSsl(url.getScheme().equals("https"))
+        .setTrustOptions(new PemTrustOptions().addCertPath(authority)));
     var processor = new VertxParallelEoSStreamProcessor<String, byte[]>(vertx, client, options);
+    running.add(processor);
     processor.subscribe(List.of(topic));
     processor.vertxHttpWebClient(
         (web, record) -> web.post(url.getPort(), url.getHost(), url.getPath()).sendBuffer(Buffer.buffer(record.value())),
         response -> {});
   }
 
-  static void count(ParallelConsumerOptions<String, byte[]> options, String topic) throws InterruptedException {
-    var handled = new LongAdder();
+  static void count(ParallelConsumerOptions<String, byte[]> options, String topic) {
     var processor = ParallelStreamProcessor.createEosStreamProcessor(options);
+    running.add(processor);
     processor.subscribe(List.of(topic));
     processor.poll(record -> handled.increment());
-    while (true) {
-      Thread.sleep(20);
-      System.out.println(handled.sum() + " " + System.nanoTime());
+  }
+
+  /** Closes them side by side, since each takes a while. */
+  static void closeAll() {
+    var closing = new ArrayList<Thread>();
+    running.forEach(processor -> closing.add(new Thread(processor::closeDontDrainFirst)));
+    running.clear();
+    closing.forEach(Thread::start);
+    try {
+      for (var thread : closing) {
+        thread.join();
+      }
+    } catch (InterruptedException e) {
+      throw new IllegalStateException(e);
     }
   }
 }

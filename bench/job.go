@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	inFlight = 128
+	goWarmUp = time.Second
+)
+
+// job is the work that contenders are set. What it leaves out is as in the standard workload.
+type job struct {
+	topic       topic
+	url         string
+	concurrency int
+	cores       string
+	copies      int // subscriptions, each in a group of its own
+
+	fields object   // of the subscription, beyond its defaults
+	flags  []string // of pushka serve
+	factor int      // makes it a subscription of Queue-Over-Http, with this concurrencyFactor
+	// byCommits counts what is committed, where that is not one of nginx's requests each.
+	byCommits bool
+
+	peerConcurrency int  // where its usual one is not its best
+	unordered       bool // the peer would put keyless records in one line
+}
+
+func (h *harness) withDefaults(j job) job {
+	if j.topic.name == "" {
+		j.topic = standard
+	}
+	j.url, j.cores, j.copies = cmp.Or(j.url, h.nginx.url), cmp.Or(j.cores, oneCore), cmp.Or(j.copies, 1)
+	return j
+}
+
+// service is "pushka serve", at its defaults but for what the job says.
+func (h *harness) service(j job) contender {
+	j = h.withDefaults(j)
+	c := contender{name: "Pushka", count: h.nginx.requests, records: j.topic.records * j.copies, warmUp: goWarmUp}
+	if j.byCommits {
+		c.count = h.committed
+	}
+	c.start = func(ctx context.Context, group string) (*process, func(), error) {
+		n, err := h.subscribed(ctx, j, group)
+		if err != nil {
+			return nil, nil, err
+		}
+		return n.process, n.stop, nil
+	}
+	return c
+}
+
+// subscribed starts a node and gives it a job. The first subscription has the group's name.
+func (h *harness) subscribed(ctx context.Context, j job, group string) (*node, error) {
+	j = h.withDefaults(j)
+	n, err := h.serve(ctx, j.cores, newGroup(), j.flags...)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.subscribe(ctx, j, group); err != nil {
+		n.stop()
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *node) subscribe(ctx context.Context, j job, group string) error {
+	if j.factor > 0 {
+		return n.call(ctx, http.MethodPost, "/broker/subscription", object{
+			"id": group, "group": object{"id": group}, "broker": "default", "subscriptionMethod": object{"type": "http", "uri": j.url},
+			"topics": []object{{"name": j.topic.name, "config": object{"concurrencyFactor": j.factor}}},
+		}, nil)
+	}
+	spec := object{"topics": []string{j.topic.name}, "url": j.url, "start": "earliest", "concurrency": cmp.Or(j.concurrency, inFlight)}
+	maps.Copy(spec, j.fields)
+	var puts errgroup.Group
+	puts.SetLimit(16)
+	for i := range j.copies {
+		name := group
+		if i > 0 {
+			name = fmt.Sprint(group, "-", i)
+		}
+		puts.Go(func() error { return n.call(ctx, http.MethodPut, "/v1/subscriptions/"+name, spec, nil) })
+	}
+	return puts.Wait()
+}
+
+// self is this binary in one of its roles. It counts by what that prints.
+func (h *harness) self(name, role string, j job) contender {
+	j = h.withDefaults(j)
+	return contender{
+		name: name, count: printed, records: j.topic.records, warmUp: goWarmUp,
+		start: func(ctx context.Context, group string) (*process, func(), error) {
+			p, err := start(ctx, j.cores, filepath.Join(h.work, "bench"), role, h.broker, j.topic.name, group, strconv.Itoa(j.concurrency), j.url)
+			return p, p.stop, err
+		},
+	}
+}
+
+func (h *harness) baseline(role string, j job) contender {
+	c := h.self("franz-go and net/http", role, j)
+	c.count = h.nginx.requests
+	return c
+}
+
+func printed(_ context.Context, p *process, _ string) (sample, error) { return p.printed() }

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// door is the way by which records leave.
+type door int
+
+const (
+	overHTTP door = iota
+	inProcess
+)
+
+const (
+	javaWarmUp = 20 * time.Second
+	// rewarm is for a warm JVM to compile what a new job adds.
+	rewarm = 4 * time.Second
+)
+
+// peer is Parallel Consumer. One JVM for each door does all its jobs, and so is warmed up once.
+func (h *harness) peer(d door, j job) contender {
+	j = h.withDefaults(j)
+	c := contender{name: "Parallel Consumer", count: h.nginx.requests, records: j.topic.records * j.copies, warmUp: rewarm}
+	if d == inProcess {
+		c.count = printed
+	}
+	c.start = func(ctx context.Context, group string) (*process, func(), error) {
+		p, err := h.warmPeer(ctx, d)
+		if err != nil {
+			return nil, nil, err
+		}
+		return p, func() {
+			if rest(ctx, p) != nil { // a job may leave it beyond use
+				p.stop()
+				delete(h.peers, d)
+			}
+		}, h.instruct(p, d, j, group)
+	}
+	return c
+}
+
+// coldPeer is Parallel Consumer in a JVM of its own.
+func (h *harness) coldPeer(j job) contender {
+	return contender{name: "Parallel Consumer", start: func(ctx context.Context, group string) (*process, func(), error) {
+		p, err := h.startJVM(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		return p, p.terminate, h.instruct(p, overHTTP, h.withDefaults(j), group)
+	}}
+}
+
+func (h *harness) startJVM(ctx context.Context) (*process, error) {
+	return start(ctx, oneCore, h.java, "-XX:+UseSerialGC", "-Xms2g", "-Xmx2g", "-Xmn1500m", "-cp", h.classpath, "Peer", h.broker, authorityFile)
+}
+
+func (h *harness) warmPeer(ctx context.Context, d door) (*process, error) {
+	if h.peers[d] != nil {
+		return h.peers[d], nil
+	}
+	if err := h.fill(ctx, standard); err != nil {
+		return nil, err
+	}
+	p, err := h.startJVM(context.WithoutCancel(ctx))
+	if err != nil {
+		return nil, err
+	}
+	h.peers[d] = p
+	return p, cmp.Or(h.instruct(p, d, h.withDefaults(job{}), newGroup()), sleep(ctx, javaWarmUp), rest(ctx, p))
+}
+
+// instruct gives a resting peer a job, at the concurrency that suits it best unless the job has its own.
+func (h *harness) instruct(p *process, d door, j job, group string) error {
+	best, order := 1000, "KEY"
+	if d == inProcess {
+		best, j.url = 4, ""
+	}
+	if j.unordered {
+		order = "UNORDERED"
+	}
+	_, err := fmt.Fprintln(p.stdin, strings.Join([]string{
+		j.topic.name, group, order, strconv.Itoa(cmp.Or(j.peerConcurrency, j.concurrency, best)), strconv.Itoa(j.copies), j.url,
+	}, " "))
+	return cmp.Or(err, p.pin(j.cores))
+}
+
+func rest(ctx context.Context, p *process) error {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	_, err := fmt.Fprintln(p.stdin, "rest")
+	return cmp.Or(err, await(ctx, func() (bool, error) { return p.lastLine() == "resting", nil }))
+}
+
+func (h *harness) stopPeers() {
+	for _, p := range h.peers {
+		p.stop()
+	}
+}

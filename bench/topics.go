@@ -1,0 +1,75 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os/exec"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// topic is filled before it is read. What it leaves out is as in the standard topic.
+type topic struct {
+	name       string
+	records    int
+	partitions int32
+	codec      kgo.CompressionCodec
+	batchBytes int32 // the producer's limit
+	key, value func(n int) []byte
+	headers    func(n int) []kgo.RecordHeader
+}
+
+var standard = topic{name: "standard", records: 12_000_000}
+
+// fill makes a topic, unless that has been done.
+func (h *harness) fill(ctx context.Context, t topic) error {
+	_, err := h.admin.CreateTopic(ctx, cmp.Or(t.partitions, 8), 1, map[string]*string{"max.message.bytes": new("8000000")}, t.name)
+	if errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil
+	} else if err != nil || t.records == 0 {
+		return err
+	}
+	client, err := kgo.NewClient(kgo.SeedBrokers(h.broker), kgo.DefaultProduceTopic(t.name), kgo.ProducerBatchCompression(t.codec),
+		kgo.ProducerBatchMaxBytes(cmp.Or(t.batchBytes, 1_000_000)), kgo.MaxBufferedBytes(64<<20))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	produced := kgo.AbortingFirstErrPromise(client)
+	for n := range t.records {
+		client.Produce(ctx, t.record(n), produced.Promise())
+	}
+	if err := produced.Err(); err != nil {
+		return err
+	}
+	return exec.CommandContext(ctx, "sync").Run() // or the first contender pays for writing it to disk
+}
+
+func (t *topic) record(n int) *kgo.Record {
+	key, value := customerKey, orderJSON
+	if t.key != nil {
+		key = t.key
+	}
+	if t.value != nil {
+		value = t.value
+	}
+	r := kgo.KeySliceRecord(key(n), value(n))
+	if t.headers != nil {
+		r.Headers = t.headers(n)
+	}
+	return r
+}
+
+// committed counts by the sum of a group's offsets.
+func (h *harness) committed(ctx context.Context, _ *process, group string) (sample, error) {
+	offsets, err := h.admin.FetchOffsets(ctx, group)
+	sum := 0.0
+	offsets.Each(func(o kadm.OffsetResponse) { sum += float64(max(o.At, 0)) })
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		err = nil
+	}
+	return sampleNow(sum), err
+}
