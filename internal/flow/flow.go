@@ -169,8 +169,8 @@ func (f *Flow[T]) Finish(it *Item[T]) {
 	case it.behind != nil && it.behind.Running(): // in the same batch
 	case it.behind != nil:
 		s.pushReady(it.behind)
-	case it.lane != source.NoLane && (!it.abandoned || s.lanes[it.lane] == it):
-		delete(s.lanes, it.lane)
+	case it.lane != source.NoLane:
+		s.lanes.remove(it)
 	}
 	it.behind = nil
 }

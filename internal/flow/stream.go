@@ -13,9 +13,9 @@ import (
 // for as long as abandoned items run, so that their lanes stay blocked.
 type Stream[T any] struct {
 	flow     *Flow[T]
-	lanes    map[source.Lane]*Item[T] // each lane's last item
-	ready    readyQueue[T]            // untried
-	due      []*Item[T]               // retries
+	lanes    lanes[T]
+	ready    readyQueue[T] // untried
+	due      []*Item[T]    // retries
 	running  []*Item[T]
 	troubled map[*Item[T]]struct{}
 	turns    [kinds]turn[T]
@@ -39,7 +39,6 @@ type ownership struct {
 func (f *Flow[T]) NewStream() *Stream[T] {
 	return &Stream[T]{
 		flow:     f,
-		lanes:    map[source.Lane]*Item[T]{},
 		ready:    newReadyQueue[T](),
 		troubled: map[*Item[T]]struct{}{},
 	}
@@ -52,9 +51,7 @@ func (s *Stream[T]) Open(a source.Assignment) { s.ownership = ownership{Assignme
 func (s *Stream[T]) Add(value T, rank int64, lane source.Lane, spent int) {
 	it := &Item[T]{Value: value, stream: s, rank: rank, lane: lane, slot: notRunning, spent: int32(spent)}
 	if lane != source.NoLane {
-		last := s.lanes[lane]
-		s.lanes[lane] = it
-		if last != nil {
+		if last := s.lanes.put(it); last != nil {
 			last.behind = it
 			return
 		}
@@ -155,7 +152,8 @@ func (s *Stream[T]) Shed(before Time, park func(heads []int64) bool, forget func
 		for it := head.behind; it != nil; it = it.behind {
 			forget(it.Value)
 		}
-		head.behind, s.lanes[head.lane] = nil, head
+		head.behind = nil
+		s.lanes.put(head)
 	}
 }
 
@@ -175,13 +173,13 @@ func (s *Stream[T]) Drained(now Time) bool {
 func (s *Stream[T]) Drop() {
 	s.flow.ready -= s.ready.len()
 	s.flow.waiting.remove(func(it *Item[T]) bool { return it.stream == s })
-	s.ready, s.lanes, s.ownership = newReadyQueue[T](), map[source.Lane]*Item[T]{}, ownership{draining: true}
+	s.ready, s.lanes, s.ownership = newReadyQueue[T](), lanes[T]{}, ownership{draining: true}
 	s.due = nil
 	clear(s.troubled)
 	for _, it := range s.running {
 		it.abandoned, it.behind = true, nil
 		if it.lane != source.NoLane {
-			s.lanes[it.lane] = it
+			s.lanes.put(it)
 		}
 	}
 }
