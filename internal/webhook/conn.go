@@ -31,12 +31,15 @@ type conn struct {
 	header    fasthttp.ResponseHeader
 	expires   time.Time
 	idleSince time.Time
-	reset     func() // closes it at once; any goroutine may call it
+	place     int // among its watch's connections
 }
 
 func newConn(c net.Conn, tcp *net.TCPConn) *conn {
-	return &conn{Conn: c, tcp: tcp, in: bufio.NewReaderSize(c, readBufferBytes), reset: func() { reset(tcp) }}
+	return &conn{Conn: c, tcp: tcp, in: bufio.NewReaderSize(c, readBufferBytes)}
 }
+
+// reset closes it at once. Any goroutine may call it.
+func (c *conn) reset() { reset(c.tcp) }
 
 // reset closes a connection and frees its local port at once. An orderly close
 // holds it for a minute, so a receiver that ends every connection would use them all up.

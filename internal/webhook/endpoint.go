@@ -63,6 +63,7 @@ type Endpoint struct {
 	encoding subscription.Encoding // of batches
 	dialer   *dialer
 	pool     pool
+	inFlight interrupter
 	tokens   *Tokens // nil without oauth2
 }
 
@@ -134,10 +135,10 @@ func (e *Endpoint) connectAndSend(ctx context.Context, req request) answer {
 }
 
 func (e *Endpoint) send(ctx context.Context, c *conn, req request, deadline time.Time) answer {
-	stopWatching := context.AfterFunc(ctx, c.reset)
+	watch := e.inFlight.add(ctx, c)
 	head, body := e.template.appendRequest(c.out[:0], req, e.dialect)
 	answer := c.exchange(head, body, expectation{e.template.method, req.maxReply, deadline})
-	if stopWatching() && answer.reusable && !e.template.closes {
+	if e.inFlight.remove(watch, c) && answer.reusable && !e.template.closes {
 		e.pool.put(c)
 	} else {
 		c.reset()

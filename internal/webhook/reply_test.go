@@ -195,6 +195,34 @@ func TestCancellingEndsARequest(t *testing.T) {
 	assert.Error(t, newEndpoint(t, subscription.Spec{URL: server.url, Timeout: subscription.Duration(time.Hour)}).Handle(ctx, &pushka.Record{}))
 }
 
+func TestCancellingEndsEveryRequestOfItsContextAndNoOther(t *testing.T) {
+	t.Parallel()
+	const each = 5
+	arrived, release := make(chan struct{}), make(chan struct{})
+	server := newRawServer(t, func(c net.Conn, n int64) {
+		if n <= 2*each {
+			arrived <- struct{}{}
+			<-release
+		}
+		_ = say(c, ok)
+	})
+	endpoint := newEndpoint(t, subscription.Spec{URL: server.url, Timeout: subscription.Duration(time.Hour)})
+	doomed, cancel := context.WithCancel(t.Context())
+	var cancelled, spared sync.WaitGroup
+	for range each {
+		cancelled.Go(func() { assert.Error(t, endpoint.Handle(doomed, &pushka.Record{})) })
+		spared.Go(func() { assert.NoError(t, endpoint.Handle(t.Context(), &pushka.Record{})) })
+		<-arrived
+		<-arrived
+	}
+	assert.NoError(t, endpoint.Handle(doomed, &pushka.Record{}), "one that ends leaves the others watched")
+	cancel()
+	cancelled.Wait()
+	close(release)
+	spared.Wait()
+	assert.Empty(t, endpoint.inFlight.watches)
+}
+
 func TestWhatEachFailureCosts(t *testing.T) {
 	t.Parallel()
 	spec, err := subscription.Spec{URL: "http://localhost", Retry: subscription.Retry{Permanent: []int{401, 422}}}.Resolve("test", subscription.Broker{})
