@@ -85,7 +85,9 @@ func (p *partition) Finish(offset int64, replies []*source.Record) {
 	}
 	// While paused only the oldest record is read again, and any finish may change which that is.
 	if p.ledger.Finish(offset) || p.paused.Load() {
-		signal(p.session.rereads)
+		if _, wanted := p.ledger.Wanted(); wanted { // waking reread costs a look at every partition
+			signal(p.session.rereads)
+		}
 	}
 	p.changed()
 }
