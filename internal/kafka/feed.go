@@ -55,6 +55,8 @@ func (p *partition) readChunk(s *stretch, by reader, maxBytes int) []source.Deli
 	defer p.mu.Unlock()
 	if frontier, _ := p.ledger.Frontier(); by != mainReader {
 		s.next = min(s.next, frontier)
+	} else {
+		p.ledger.Expect(len(s.records))
 	}
 	chunk, bytes, headers := make([]admitted, 0, chunkRecords), 0, 0
 	scan, end := p.ledger.Scan(s.from), s.next

@@ -67,6 +67,9 @@ func (l *Ledger) Frontier() (offset int64, epoch int32) { return l.frontier, l.e
 // ParkedLanes is how many lanes have records left in Kafka.
 func (l *Ledger) ParkedLanes() int { return len(l.lanes) }
 
+// Expect makes room for so many more open records at once, where each would grow it a little.
+func (l *Ledger) Expect(records int) { l.entries = slices.Grow(l.entries, records) }
+
 // Finish closes an open record, and reports whether its lane can now be read again.
 func (l *Ledger) Finish(offset int64) (healed bool) {
 	e := l.find(offset)
