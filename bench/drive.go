@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -19,7 +20,7 @@ type run struct {
 
 // drive gives script a run, and then stops that cleanly. A second run of the same name carries on.
 func (h *harness) drive(ctx context.Context, j job, name string, answer func(*http.Request) int, script func(run) error) error {
-	if err := h.fill(ctx, j.topic); err != nil {
+	if err := cmp.Or(h.fill(ctx, j.topic), j.topic.cache()); err != nil {
 		return err
 	}
 	receiver, err := startReceiver(answer)

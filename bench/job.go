@@ -47,7 +47,7 @@ func (h *harness) withDefaults(j job) job {
 // service is "pushka serve", at its defaults but for what the job says.
 func (h *harness) service(j job) contender {
 	j = h.withDefaults(j)
-	c := contender{name: "Pushka", count: h.nginx.requests, records: j.topic.records * j.copies, warmUp: goWarmUp}
+	c := contender{name: "Pushka", count: h.nginx.requests, topic: j.topic, records: j.topic.records * j.copies, warmUp: goWarmUp}
 	if j.byCommits {
 		c.count = h.committed
 	}
@@ -100,7 +100,7 @@ func (n *node) subscribe(ctx context.Context, j job, group string) error {
 func (h *harness) self(name, role string, j job) contender {
 	j = h.withDefaults(j)
 	return contender{
-		name: name, count: printed, records: j.topic.records, warmUp: goWarmUp,
+		name: name, count: printed, topic: j.topic, records: j.topic.records, warmUp: goWarmUp,
 		start: func(ctx context.Context, group string) (*process, func(), error) {
 			p, err := start(ctx, j.cores, filepath.Join(h.work, "bench"), role, h.broker, j.topic.name, group, strconv.Itoa(j.concurrency), j.url)
 			return p, p.stop, err

@@ -50,7 +50,14 @@ func (h *harness) latency(ctx context.Context) error {
 		h.below("Median ms added, to "+ways[i].name, median(medians[i]), 0.25)
 		h.below("p99 ms added, to "+ways[i].name, median(p99s[i]), 2)
 	}
-	return nil
+	if h.alone {
+		return nil
+	}
+	return h.whileLive(ctx, func(t topic) error {
+		s, err := timeOverHTTP(ctx, t, func(j job) contender { return h.peer(overHTTP, j) })
+		fmt.Printf("Parallel Consumer to that receiver: median %.2f ms, p99 %.2f ms\n", s.median, s.p99)
+		return err
+	})
 }
 
 func timeInProcess(ctx context.Context, c contender) (s spread, _ error) {

@@ -17,7 +17,8 @@ type contender struct {
 	// start sets it to work in a consumer group. stop ends that work.
 	start   func(ctx context.Context, group string) (p *process, stop func(), err error)
 	count   func(ctx context.Context, p *process, group string) (sample, error)
-	records int // how far the count can rise, or 0 for no end
+	topic   topic // which measure fills, if it has a name
+	records int   // how far the count can rise, or 0 for no end
 	warmUp  time.Duration
 }
 
@@ -36,13 +37,20 @@ func (r result) cpuMicrosEach() float64 { return 1e6 * r.cpu / r.rate }
 // measure takes the mean rate over a window that follows the warm-up. For one that is
 // too fast for its topic, the warm-up ends at a fifth of it and the window at nine tenths.
 func (h *harness) measure(ctx context.Context, c contender) (r result, err error) {
+	if c.topic.name != "" {
+		if err := cmp.Or(h.fill(ctx, c.topic), c.topic.cache()); err != nil {
+			return r, err
+		}
+	}
 	group := newGroup()
 	p, stop, err := c.start(ctx, group)
 	if err != nil {
 		return r, fmt.Errorf("%s: %w", c.name, err)
 	}
 	defer func() {
-		if stop(); err != nil {
+		if stop(); err != nil && p.cmd.ProcessState != nil {
+			err = fmt.Errorf("%s: %w\n%.2000s", c.name, err, &p.stderr)
+		} else if err != nil {
 			err = fmt.Errorf("%s: %w", c.name, err)
 		}
 	}()

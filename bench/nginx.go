@@ -34,10 +34,7 @@ http {
 	}
 }`
 
-// certificates is the folder of those that scripts/kafka.sh made for loopback.
-var certificates = os.Getenv("PUSHKA_TEST_CERTIFICATES")
-
-var authorityFile = filepath.Join(certificates, "ca.pem")
+var authorityFile = filepath.Join(brokerFolder, "ca.pem")
 
 // nginx is the receiver wherever the answer does not matter.
 type nginx struct {
@@ -50,7 +47,7 @@ type nginx struct {
 func startNginx(ctx context.Context, folder string) (*nginx, error) {
 	plain, secure, config := freeAddress(), freeAddress(), filepath.Join(folder, "nginx.conf")
 	authority, err := os.ReadFile(authorityFile)
-	if err := cmp.Or(err, os.WriteFile(config, fmt.Appendf(nil, nginxConfig, plain, secure, certificates), 0o600)); err != nil {
+	if err := cmp.Or(err, os.WriteFile(config, fmt.Appendf(nil, nginxConfig, plain, secure, brokerFolder), 0o600)); err != nil {
 		return nil, err
 	}
 	n := &nginx{

@@ -20,10 +20,9 @@ func (h *harness) pauses(ctx context.Context) error {
 		return err
 	}
 	defer receiver.stop()
-	for i := range h.unlessAlone(contender{}, contender{}) {
+	for _, pusher := range unlessAlone(h, h.service, h.coldPeer) {
 		if err := h.whileLive(ctx, func(t topic) error {
-			j := job{topic: t, url: receiver.url()}
-			return timePauses(ctx, []contender{h.service(j), h.coldPeer(j)}[i], receiver, &d)
+			return timePauses(ctx, pusher(job{topic: t, url: receiver.url()}), receiver, &d)
 		}); err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ const (
 // peer is Parallel Consumer. One JVM for each door does all its jobs, and so is warmed up once.
 func (h *harness) peer(d door, j job) contender {
 	j = h.withDefaults(j)
-	c := contender{name: "Parallel Consumer", count: h.nginx.requests, records: j.topic.records * j.copies, warmUp: rewarm}
+	c := contender{name: "Parallel Consumer", count: h.nginx.requests, topic: j.topic, records: j.topic.records * j.copies, warmUp: rewarm}
 	if d == inProcess {
 		c.count = printed
 	}
@@ -95,6 +95,13 @@ func rest(ctx context.Context, p *process) error {
 	defer cancel()
 	_, err := fmt.Fprintln(p.stdin, "rest")
 	return cmp.Or(err, await(ctx, func() (bool, error) { return p.lastLine() == "resting", nil }))
+}
+
+func unlessAlone[T any](h *harness, pushka, peer T) []T {
+	if h.alone {
+		return []T{pushka}
+	}
+	return []T{pushka, peer}
 }
 
 func (h *harness) stopPeers() {

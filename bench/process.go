@@ -85,7 +85,7 @@ func (p *process) peakMB() (float64, error) {
 
 // profile has perf record the process, kernel included, until the returned function is called.
 func (p *process) profile(ctx context.Context, file string) (stop func(), _ error) {
-	perf, err := start(ctx, bothCores, "perf", "record", "-q", "-g", "-F", "999", "-o", file, "-p", strconv.Itoa(p.cmd.Process.Pid))
+	perf, err := start(ctx, bothCores, "perf", "record", "-q", "-g", "-F", "2999", "-o", file, "-p", strconv.Itoa(p.cmd.Process.Pid))
 	return perf.terminate, err
 }
 

@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-for tool in java mvn nginx wrk taskset; do
+for tool in java mvn nginx wrk taskset prlimit; do
   command -v "$tool" >/dev/null || { echo "$tool is missing; on Debian: apt-get install default-jdk maven nginx-light wrk" >&2; exit 1; }
 done
 

@@ -152,9 +152,6 @@ func (h *harness) table(ctx context.Context, title string, d door, rows []row) (
 }
 
 func (h *harness) measureRow(ctx context.Context, d door, r row) (ours, theirs result, err error) {
-	if err := h.fill(ctx, h.withDefaults(r.job).topic); err != nil {
-		return ours, theirs, err
-	}
 	pushka, peer := h.service(r.job), h.peer(d, r.job)
 	if d == inProcess {
 		pushka = h.self("", cmp.Or(r.role, "handler"), r.job)

@@ -19,12 +19,9 @@ func (h *harness) slots(ctx context.Context) error {
 	}
 	defer receiver.stop()
 	j := job{topic: topic{name: "slots", records: 1_000_000, partitions: 3}, url: receiver.url(), concurrency: slots}
-	if err := h.fill(ctx, j.topic); err != nil {
-		return err
-	}
 	heading("1,000 slots on 3 partitions; answers take 100 ms, and 1 in 100 takes 2 s", "Pusher", "Slots busy", "CPU")
 	var busy []float64
-	for _, c := range h.unlessAlone(h.service(j), h.peer(overHTTP, j)) {
+	for _, c := range unlessAlone(h, h.service(j), h.peer(overHTTP, j)) {
 		c.count, c.records, c.warmUp = slow.busySeconds, 0, 5*time.Second
 		r, err := h.measure(ctx, c)
 		if err != nil {
@@ -35,13 +32,6 @@ func (h *harness) slots(ctx context.Context) error {
 	}
 	h.atLeast("Pushka's slots busy, %", busy[0], 95)
 	return nil
-}
-
-func (h *harness) unlessAlone(pushka, peer contender) []contender {
-	if h.alone {
-		return []contender{pushka}
-	}
-	return []contender{pushka, peer}
 }
 
 // slowAnswers adds up the time for which it holds requests.

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,6 +24,9 @@ type topic struct {
 	key, value func(n int) []byte
 	headers    func(n int) []kgo.RecordHeader
 }
+
+// brokerFolder is where scripts/kafka.sh keeps the broker's data, and certificates for loopback.
+var brokerFolder = os.Getenv("PUSHKA_TEST_CERTIFICATES")
 
 var standard = topic{name: "standard", records: 12_000_000}
 
@@ -46,6 +52,15 @@ func (h *harness) fill(ctx context.Context, t topic) error {
 		return err
 	}
 	return exec.CommandContext(ctx, "sync").Run() // or the first contender pays for writing it to disk
+}
+
+// cache reads the broker's files of the topic, lest the first contender alone wait for the disk.
+func (t *topic) cache() error {
+	segments, err := filepath.Glob(filepath.Join(brokerFolder, "data", t.name+"-[0-9]*", "*.log"))
+	if err != nil || len(segments) == 0 {
+		return cmp.Or(err, fmt.Errorf("the broker has no files of %s in %s", t.name, brokerFolder))
+	}
+	return exec.Command("cat", segments...).Run()
 }
 
 func (t *topic) record(n int) *kgo.Record {
