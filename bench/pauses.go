@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
-// rebalanceWindow outlasts a rebalance: members hear of its two rounds by heartbeats, 3 s apart.
-const rebalanceWindow = 8 * time.Second
+// aftermath outlasts a fetch that waits, without the new partitions, for 5 s.
+const aftermath = 6 * time.Second
 
 // pauses measures how long records wait for a node to start, and for a second one to join and leave.
 func (h *harness) pauses(ctx context.Context) error {
@@ -22,7 +24,7 @@ func (h *harness) pauses(ctx context.Context) error {
 	defer receiver.stop()
 	for _, pusher := range unlessAlone(h, h.service, h.coldPeer) {
 		if err := h.whileLive(ctx, func(t topic) error {
-			return timePauses(ctx, pusher(job{topic: t, url: receiver.url()}), receiver, &d)
+			return h.timePauses(ctx, pusher(job{topic: t, url: receiver.url()}), receiver, &d)
 		}); err != nil {
 			return err
 		}
@@ -30,7 +32,7 @@ func (h *harness) pauses(ctx context.Context) error {
 	return nil
 }
 
-func timePauses(ctx context.Context, c contender, receiver *countingReceiver, d *delays) error {
+func (h *harness) timePauses(ctx context.Context, c contender, receiver *countingReceiver, d *delays) error {
 	group, before, started := newGroup(), receiver.accepted.Load(), time.Now()
 	_, stop, err := c.start(ctx, group)
 	if err != nil {
@@ -47,14 +49,34 @@ func timePauses(ctx context.Context, c contender, receiver *countingReceiver, d 
 		return err
 	}
 	defer stopSecond()
-	joinErr := sleep(ctx, rebalanceWindow)
-	joining := d.take()
-	second.terminate()
-	leaveErr := sleep(ctx, rebalanceWindow)
-	leaving := d.take()
-	if arrived, written := len(joining)+len(leaving), 2*int(rebalanceWindow.Milliseconds()); arrived < written-100 {
-		return cmp.Or(joinErr, leaveErr, fmt.Errorf("%s: %d of %d records have arrived", c.name, arrived, written))
+	joining, err := h.longestWait(ctx, group, 2, d)
+	if err != nil {
+		return err
 	}
-	fmt.Printf("| %s | %.2f | %.2f | %.2f |\n", c.name, first.Seconds(), slices.Max(joining)/1e3, slices.Max(leaving)/1e3)
-	return nil
+	second.terminate()
+	leaving, err := h.longestWait(ctx, group, 1, d)
+	if err == nil {
+		fmt.Printf("| %s | %.2f | %.2f | %.2f |\n", c.name, first.Seconds(), joining, leaving)
+	}
+	return err
+}
+
+// longestWait is the worst delay, in seconds, until a while after so many members have partitions.
+func (h *harness) longestWait(ctx context.Context, group string, members int, d *delays) (float64, error) {
+	if err := await(ctx, func() (bool, error) {
+		groups, err := h.admin.DescribeGroups(ctx, group)
+		described := groups[group]
+		return described.State == "Stable" && len(described.Members) == members && !slices.ContainsFunc(described.Members, func(m kadm.DescribedGroupMember) bool {
+			assigned, ok := m.Assigned.AsConsumer()
+			return !ok || len(assigned.Topics) == 0
+		}), err
+	}); err != nil {
+		return 0, err
+	}
+	err := sleep(ctx, aftermath)
+	millis := d.take()
+	if len(millis) < int(aftermath.Milliseconds())*9/10 {
+		return 0, cmp.Or(err, fmt.Errorf("only %d records arrived around a rebalance", len(millis)))
+	}
+	return slices.Max(millis) / 1e3, err
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -70,12 +71,13 @@ func (grpcReceiver) DeliverBatch(context.Context, *pushkav1.DeliverBatchRequest)
 }
 
 func startGRPCReceiver() (url string, stop func()) {
-	listener, server, served := listen(), grpc.NewServer(grpc.NumStreamWorkers(inFlight)), make(chan error)
+	listener, server := listen(), grpc.NewServer(grpc.NumStreamWorkers(inFlight))
 	pushkav1.RegisterReceiverServer(server, grpcReceiver{})
-	go func() { served <- server.Serve(listener) }()
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) }) // if it fails, nothing is committed
 	return "grpc://" + listener.Addr().String(), func() {
 		server.Stop()
-		<-served
+		serving.Wait()
 	}
 }
 
