@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -119,16 +120,23 @@ func TestAFrozenBrokerIsAnUnknownOutcomeAndThenAFullBuffer(t *testing.T) {
 	s := siteOn(t, testkit.NewFakeKafka(t), 1, nil)
 	p := s.serve("-X", "request.timeout.ms=300")
 	batch := "/v1/topics/" + s.topic + "/batch"
+	var sent atomic.Bool
 	s.Fake.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		s.Fake.KeepControl()
+		sent.Store(true)
 		return nil, nil, true // no answer
 	})
-	assert.Contains(t, p.expect(504, "POST", "/v1/topics/"+s.topic+"/records", "x"), "the outcome is unknown")
-	testkit.Await(t, "a full buffer", func() bool {
-		status, reply := p.call("POST", batch, "["+strings.Repeat(`{"value": 1},`, 9999)+`{"value": 1}]`)
-		require.Contains(t, []int{504, 429}, status, reply)
-		return status == 429
+	// A record that runs out of time unsent is dropped. One that was sent stays, and all later ones behind it.
+	testkit.Await(t, "a record to reach the broker", func() bool {
+		assert.Contains(t, p.expect(504, "POST", "/v1/topics/"+s.topic+"/records", "x"), "the outcome is unknown")
+		return sent.Load()
 	})
+	records := "[" + strings.Repeat(`{"value": 1},`, 9999) + `{"value": 1}]`
+	status, reply := http.StatusGatewayTimeout, ""
+	for calls := 0; status == http.StatusGatewayTimeout && calls < 50; calls++ { // each is a tenth of the buffer
+		status, reply = p.call("POST", batch, records)
+	}
+	assert.Equal(t, http.StatusTooManyRequests, status, reply)
 	p.terminate()
 }
 
