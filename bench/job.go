@@ -24,7 +24,8 @@ type job struct {
 	url         string
 	concurrency int
 	cores       string
-	copies      int // subscriptions, each in a group of its own
+	settling    time.Duration // a warm-up beyond the usual
+	copies      int           // subscriptions, each in a group of its own
 
 	fields object   // of the subscription, beyond its defaults
 	flags  []string // of pushka serve
@@ -47,7 +48,7 @@ func (h *harness) withDefaults(j job) job {
 // service is "pushka serve", at its defaults but for what the job says.
 func (h *harness) service(j job) contender {
 	j = h.withDefaults(j)
-	c := contender{name: "Pushka", count: h.nginx.requests, topic: j.topic, records: j.topic.records * j.copies, warmUp: goWarmUp}
+	c := contender{name: "Pushka", count: h.nginx.requests, topic: j.topic, records: j.topic.records * j.copies, warmUp: goWarmUp + j.settling}
 	if j.byCommits {
 		c.count = h.committed
 	}

@@ -22,7 +22,13 @@ func (h *harness) pauses(ctx context.Context) error {
 		return err
 	}
 	defer receiver.stop()
-	for _, pusher := range unlessAlone(h, h.service, h.coldPeer) {
+	eager := func(j job) contender { // as the peer is by default
+		j.fields = object{"kafka": object{"partition.assignment.strategy": "range"}}
+		c := h.service(j)
+		c.name += ", range assignor"
+		return c
+	}
+	for _, pusher := range append(unlessAlone(h, h.service, h.coldPeer), eager) {
 		if err := h.whileLive(ctx, func(t topic) error {
 			return h.timePauses(ctx, pusher(job{topic: t, url: receiver.url()}), receiver, &d)
 		}); err != nil {

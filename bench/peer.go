@@ -26,7 +26,7 @@ const (
 // peer is Parallel Consumer. One JVM for each door does all its jobs, and so is warmed up once.
 func (h *harness) peer(d door, j job) contender {
 	j = h.withDefaults(j)
-	c := contender{name: "Parallel Consumer", count: h.nginx.requests, topic: j.topic, records: j.topic.records * j.copies, warmUp: rewarm}
+	c := contender{name: "Parallel Consumer", count: h.nginx.requests, topic: j.topic, records: j.topic.records * j.copies, warmUp: rewarm + j.settling}
 	if d == inProcess {
 		c.count = printed
 	}

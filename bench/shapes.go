@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -58,10 +59,10 @@ func (h *harness) shapes(ctx context.Context) error {
 		{name: "All keys distinct", job: job{topic: distinctKeys}},
 		{name: "No keys", job: job{topic: keyless, unordered: true}},
 		{name: "Concurrency 1", job: job{concurrency: 1}},
-		{name: "Concurrency 10,000", job: job{concurrency: 10_000}},
+		{name: "Concurrency 10,000", job: job{concurrency: 10_000, settling: 2 * time.Second}},
 		{name: "Two cores", job: job{cores: bothCores}},
 		{name: "HTTPS", job: job{url: h.nginx.secureURL, fields: object{"tls": object{"ca": h.nginx.authority}}, peerConcurrency: inFlight}},
-		{name: "100 busy subscriptions", job: job{topic: smallBatches, copies: 100, concurrency: 64}},
+		{name: "100 busy subscriptions", job: job{topic: smallBatches, copies: 100, concurrency: 64, settling: 10 * time.Second}},
 	})
 }
 

@@ -17,7 +17,7 @@ func (s *session) poll(ctx context.Context) {
 		limited, cancel := s.hurry.limit(ctx)
 		fetches := s.client.PollFetches(limited)
 		cancel()
-		runtime.Gosched() // on one core, the next fetch would otherwise not be sent until this one is worked off
+		runtime.Gosched() // on one core, the next fetch might otherwise not be sent until this one is worked off
 		if ctx.Err() == nil {
 			s.receive(fetches)
 		}
