@@ -60,6 +60,7 @@ type Engine struct {
 	intake   intake
 	listener listenerState
 	batching batching
+	crew     crew
 	counts   counts
 	log      failureLog
 }
@@ -125,9 +126,7 @@ func (e *Engine) advance(now flow.Time) {
 	case e.cfg.BatchHandler != nil:
 		e.sendBatches(now)
 	default:
-		for it := e.take(now); it != nil; it = e.take(now) {
-			e.goroutines.Go(func() { e.work(it) })
-		}
+		e.staff(now)
 	}
 	if len(e.draining) > 0 {
 		e.dropDrained(now)

@@ -26,20 +26,52 @@ func (e *Engine) take(now flow.Time) *item {
 	return it
 }
 
-// work handles one item after another for as long as there is a next, so there
-// are exactly as many workers as items in flight. It holds mu except while it
-// is in the user's code or writes a dead letter.
-func (e *Engine) work(it *item) {
+// maxStarting keeps quick handlers, of which one worker does the work of thousands,
+// from paying for a goroutine in every slot. Each worker that starts calls the next.
+const maxStarting = 64
+
+// crew is the workers that have no item yet, and the items in flight that have no worker.
+// While any item waits a worker is starting, so none waits for another's handler.
+type crew struct {
+	waiting  []*item
+	starting int
+}
+
+// staff takes all that may start, and starts workers for it.
+func (e *Engine) staff(now flow.Time) {
+	c := &e.crew
+	for it := e.take(now); it != nil; it = e.take(now) {
+		c.waiting = append(c.waiting, it)
+	}
+	for ; c.starting < min(len(c.waiting), maxStarting); c.starting++ {
+		e.goroutines.Go(e.work)
+	}
+}
+
+// next returns a worker's next item, or nil.
+func (e *Engine) next(now flow.Time) (it *item) {
+	if c := &e.crew; len(c.waiting) > 0 {
+		it, c.waiting[0], c.waiting = c.waiting[0], nil, c.waiting[1:]
+		return it
+	}
+	return e.take(now)
+}
+
+// work handles one item after another for as long as there is a next. It holds
+// mu except while it is in the user's code or writes a dead letter.
+func (e *Engine) work() {
 	e.mu.Lock()
-	for it != nil {
-		var now flow.Time
+	e.crew.starting--
+	for now := e.now(); ; {
+		it := e.next(now)
+		if e.advance(now); it == nil {
+			break
+		}
 		if it.Doomed() || it.Abandoned() {
 			now = e.giveUp(it)
 		} else {
 			now = e.try(it)
 		}
-		it = e.take(now)
-		e.advance(now)
 	}
 	e.mu.Unlock()
 }
