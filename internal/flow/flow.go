@@ -37,6 +37,7 @@ type Item[T any] struct {
 	rank      int64
 	lane      source.Lane
 	behind    *Item[T]  // the next of its lane
+	chain     *Item[T]  // the next in its bucket of lanes
 	batch     *Batch[T] // which holds the slot in its place, if it runs in one
 	started   Time
 	successes uint64 // Flow.successes when it was last taken

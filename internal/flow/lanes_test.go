@@ -27,10 +27,12 @@ func TestLanesAgreeWithAMap(t *testing.T) {
 			case last != nil && dice.IntN(2) == 0:
 				table.remove(last)
 				delete(want, it.lane)
+			case last != nil && dice.IntN(4) == 0:
+				require.Same(t, last, table.put(last))
 			default:
 				table.remove(it) // which is not its lane's last
 			}
-			require.Len(t, want, table.used)
+			require.Len(t, want, table.count)
 		}
 	}
 }
