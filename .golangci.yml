@@ -46,11 +46,12 @@ linters:
         # above. A package in no row may import only the last.
         row-tools:
           files: [&tests "!$test",
-                  &tools "!${config-path}/{bench,internal/simulation,internal/testkit,internal/testkit/grpckit}/*.go"]
+                  &tools "!${config-path}/{bench,internal/simulation,internal/testkit,internal/testkit/grpckit,internal/testkit/servers}/*.go"]
           deny:
             - {pkg: github.com/pushka/pushka/internal/simulation$, desc: &up imports point down the table in ARCHITECTURE.md}
             - {pkg: github.com/pushka/pushka/internal/testkit$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/testkit/grpckit$, desc: *up}
+            - {pkg: github.com/pushka/pushka/internal/testkit/servers$, desc: *up}
         row-cli:
           files: [*tests, *tools,
                   &cli "!${config-path}/{cmd/pushka,internal/cli,internal/gc}/*.go"]
@@ -192,6 +193,9 @@ linters:
       disable: [require-error]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # These functions are whole tests, which run once for each broker.
+      - {path: 'cmd/pushka/(conformance|brokers)_test\.go', linters: [thelper]}
 
 formatters:
   enable: [gofmt, goimports]

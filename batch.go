@@ -46,26 +46,26 @@ func NewBatch(cfg Config, handle BatchHandler) (*Consumer, error) {
 	if handle == nil {
 		return nil, errNilFunc
 	}
-	src, eng, err := cfg.resolve()
-	eng.Batch = engine.BatchLimits{
+	p, err := cfg.resolve()
+	p.engine.Batch = engine.BatchLimits{
 		MaxRecords: cmp.Or(cfg.Batch.MaxRecords, defaults.BatchRecords),
 		MaxBytes:   cmp.Or(cfg.Batch.MaxBytes, defaults.BatchBytes),
 		MaxWait:    cmp.Or(cfg.Batch.MaxWait, defaults.BatchWait),
 	}
 	err = cmp.Or(err,
-		within("batch.maxRecords", eng.Batch.MaxRecords, 1, 100_000),
-		within("batch.maxBytes", eng.Batch.MaxBytes, 1, 100<<20),
-		within("batch.maxWait", eng.Batch.MaxWait, time.Nanosecond, time.Hour))
-	for i, selector := range src.Selectors {
+		within("batch.maxRecords", p.engine.Batch.MaxRecords, 1, 100_000),
+		within("batch.maxBytes", p.engine.Batch.MaxBytes, 1, 100<<20),
+		within("batch.maxWait", p.engine.Batch.MaxWait, time.Nanosecond, time.Hour))
+	for i, selector := range p.subscription.Selectors {
 		err = cmp.Or(err, source.Require(selector.Concurrency == 0, fmt.Sprintf("topics[%d].concurrency", i), "cannot go with batch, whose calls mix partitions"))
 	}
 	if err != nil {
 		return nil, err
 	}
-	eng.BatchHandler = func(ctx context.Context, records []*Record) (flow.Failure, map[int]engine.Verdict) {
+	p.engine.BatchHandler = func(ctx context.Context, records []*Record) (flow.Failure, map[int]engine.Verdict) {
 		return batchVerdicts(handle(ctx, records), len(records))
 	}
-	return newConsumer(src, eng)
+	return newConsumer(p)
 }
 
 func batchVerdicts(err error, records int) (whole flow.Failure, each map[int]engine.Verdict) {

@@ -14,7 +14,9 @@ import (
 // Config says what to consume and how. Only the brokers, the group and a topic
 // are required; any other zero value is the default that its comment gives.
 type Config struct {
-	// Brokers are host:port addresses. Default: the property bootstrap.servers.
+	// Brokers are Kafka's host:port addresses, or the URLs of a broker whose package
+	// is imported: source/nats, source/rabbitmq or source/redis. Default: the
+	// property bootstrap.servers.
 	Brokers []string
 	// Group is the consumer group. Default: the property group.id.
 	Group string
@@ -29,6 +31,9 @@ type Config struct {
 	// property auto.offset.reset, or else [Latest].
 	Start Position
 
+	// Key names the header or field that holds a record's key, on a broker other
+	// than Kafka. Default: pushka-key.
+	Key string
 	// Order is which records wait for each other. Default: [ByKey]. A listener
 	// always gets each partition in order.
 	Order Order
@@ -97,9 +102,10 @@ type DeadLetter struct {
 	Topic string
 	// Discard drops such records instead.
 	Discard bool
-	// Redrive allows Topic to be read as well, to try its records again. One that
-	// fails again is appended to it, and keeps the headers that name its origin.
-	Redrive bool
+	// Redrive, if set, allows Topic to be read as well, and picks the records of it
+	// to try again. One that fails again is appended to it, and keeps the headers
+	// that name its origin. It is called from any goroutine.
+	Redrive func(letter *Record) bool
 }
 
 // Commit says how soon finished work is committed.

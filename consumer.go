@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/pushka/pushka/internal/engine"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/source"
 )
 
@@ -27,15 +26,17 @@ type Consumer struct {
 	response Response
 }
 
-func newConsumer(src kafka.Config, eng engine.Config) (*Consumer, error) {
-	if src.Replies != nil && src.Replies.TransactionalID == "" { // which only NewReplier fills in
+func newConsumer(p plan) (*Consumer, error) {
+	sub := p.subscription
+	if sub.Replies != nil && sub.Replies.TransactionalID == "" { // which only NewReplier fills in
 		return nil, source.Invalid("reply", "is for NewReplier; batches and listeners do not reply")
 	}
-	s, err := kafka.New(src)
+	sub.InFlight = p.engine.Concurrency * max(p.engine.Batch.MaxRecords, 1)
+	s, err := p.broker.Source(sub)
 	if err != nil {
 		return nil, err
 	}
-	return &Consumer{source: s, engine: engine.New(eng), done: make(chan struct{}), prepared: src.Start == Prepared}, nil
+	return &Consumer{source: s, engine: engine.New(p.engine), done: make(chan struct{}), prepared: sub.Start == Prepared}, nil
 }
 
 // Prepare commits cfg.Start for each topic that exists and has no offsets in the
@@ -43,11 +44,11 @@ func newConsumer(src kafka.Config, eng engine.Config) (*Consumer, error) {
 // programs that remember having called it: from then on they start at
 // [Prepared], and so miss nothing of a topic that is created while they are down.
 func Prepare(ctx context.Context, cfg Config) error {
-	src, _, err := cfg.resolve()
-	if err != nil || src.Start == Prepared {
+	p, err := cfg.resolve()
+	if err != nil || cfg.Start == Prepared {
 		return err
 	}
-	s, err := kafka.New(src)
+	s, err := p.broker.Source(p.subscription)
 	if err != nil {
 		return err
 	}

@@ -8,5 +8,6 @@
 //	...
 //	err = c.Run(ctx)
 //
-// Nothing is lost, and records with the same key are handled in order.
+// Nothing is lost, and records with the same key are handled in order. Importing
+// source/nats, source/rabbitmq or source/redis adds that broker.
 package pushka

@@ -29,12 +29,12 @@ func New(cfg Config, handle Handler) (*Consumer, error) {
 	if handle == nil {
 		return nil, errNilFunc
 	}
-	src, eng, err := cfg.resolve()
+	p, err := cfg.resolve()
 	if err != nil {
 		return nil, err
 	}
-	eng.Handler = func(ctx context.Context, r *Record) engine.Verdict { return verdictOf(handle(ctx, r)) }
-	return newConsumer(src, eng)
+	p.engine.Handler = func(ctx context.Context, r *Record) engine.Verdict { return verdictOf(handle(ctx, r)) }
+	return newConsumer(p)
 }
 
 // ErrExcluded finishes a record that a handler has no use for. Unlike nil it

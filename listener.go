@@ -8,7 +8,6 @@ import (
 
 	"github.com/pushka/pushka/internal/engine"
 	"github.com/pushka/pushka/internal/flow"
-	"github.com/pushka/pushka/internal/kafka/ackmap"
 	"github.com/pushka/pushka/source"
 )
 
@@ -53,18 +52,19 @@ func NewTypedListener[T any](cfg Config, decode func(*Record) (T, error), listen
 	if cfg.Rate > 0 {
 		return nil, source.Invalid("rate", "a listener sets its own pace; use a handler")
 	}
-	src, eng, err := cfg.resolve()
+	p, err := cfg.resolve()
 	if err != nil {
 		return nil, err
 	}
 	// One call at a time is all the order and the limit that a listener needs.
-	for i := range src.Selectors {
-		s := &src.Selectors[i]
-		s.Order, s.Concurrency, s.MaxUncommitted = ackmap.Unordered, 0, math.MaxInt32
+	p.subscription.Serial = true
+	for i := range p.subscription.Selectors {
+		s := &p.subscription.Selectors[i]
+		s.Order, s.Concurrency, s.MaxUncommitted = source.Unordered, 0, math.MaxInt32
 	}
 	l := &batchListener[T]{decode: decode, listen: listen}
-	eng.Listener, eng.Concurrency = l.call, int(src.Settings.MaxPollRecords)
-	l.consumer, err = newConsumer(src, eng)
+	p.engine.Listener, p.engine.Concurrency = l.call, p.pollRecords
+	l.consumer, err = newConsumer(p)
 	return l.consumer, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/engine"
 	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/source"
 )
 
 // Reply says how a [Replier]'s records are written.
@@ -32,12 +33,12 @@ func NewReplier(cfg Config, handle Replier) (*Consumer, error) {
 	if handle == nil {
 		return nil, errNilFunc
 	}
-	cfg.Reply.TransactionalID = cmp.Or(cfg.Reply.TransactionalID, kafka.OwnTopicPrefix+rand.Text())
-	src, eng, err := cfg.resolve()
+	cfg.Reply.TransactionalID = cmp.Or(cfg.Reply.TransactionalID, source.OwnPrefix+rand.Text())
+	p, err := cfg.resolve()
 	if err != nil {
 		return nil, err
 	}
-	eng.Handler = func(ctx context.Context, r *Record) engine.Verdict {
+	p.engine.Handler = func(ctx context.Context, r *Record) engine.Verdict {
 		replies, err := handle(ctx, r)
 		for _, reply := range replies {
 			err = cmp.Or(err, cfg.Reply.check(reply))
@@ -46,7 +47,7 @@ func NewReplier(cfg Config, handle Replier) (*Consumer, error) {
 		verdict.Replies = replies
 		return verdict
 	}
-	return newConsumer(src, eng)
+	return newConsumer(p)
 }
 
 // check fails the one record whose reply would otherwise fail every transaction.
@@ -60,9 +61,9 @@ func (c Reply) check(reply *Record) error {
 	return kafka.CheckTopicName("the reply's topic", reply.Topic)
 }
 
-func (cfg *Config) replies() *kafka.Replies {
+func (cfg *Config) replies() *source.Replies {
 	if cfg.Reply == (Reply{}) {
 		return nil
 	}
-	return (*kafka.Replies)(&cfg.Reply)
+	return (*source.Replies)(&cfg.Reply)
 }

@@ -10,38 +10,49 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pushka/pushka/internal/broker"
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/engine"
-	"github.com/pushka/pushka/internal/kafka"
-	"github.com/pushka/pushka/internal/kafka/ackmap"
 	"github.com/pushka/pushka/internal/kafka/property"
 	"github.com/pushka/pushka/source"
 )
 
 const maxTopics = 10_000
 
-var orders = map[Order]ackmap.Order{ByKey: ackmap.ByKey, ByPartition: ackmap.ByPartition, Unordered: ackmap.Unordered}
+var orders = map[Order]source.Order{ByKey: source.ByKey, ByPartition: source.ByPartition, Unordered: source.Unordered}
 
-// resolve checks a Config and fills it in, as the settings of a source and an engine.
-func (cfg Config) resolve() (kafka.Config, engine.Config, error) {
-	cluster, err := kafka.NewCluster(cfg.Brokers, cfg.Kafka, cfg.KafkaOptions)
+// plan is a Config that is checked and filled in, as the settings of a source and an engine.
+type plan struct {
+	broker       source.Broker
+	subscription source.Subscription
+	engine       engine.Config
+	pollRecords  int // max.poll.records
+}
+
+func (cfg Config) resolve() (plan, error) {
+	b, settings, err := broker.Open(cfg.Brokers, cfg.Kafka, cfg.KafkaOptions)
 	if err != nil {
-		return kafka.Config{}, engine.Config{}, err
+		return plan{}, err
 	}
-	cfg.fillIn(cluster.Settings)
+	cfg.fillIn(settings)
 	if err := cfg.check(); err != nil {
-		return kafka.Config{}, engine.Config{}, err
+		return plan{}, err
 	}
 	selectors, err := cfg.selectors()
-	return kafka.Config{
-			Cluster: cluster, Group: cfg.Group, Selectors: selectors, Exclude: cfg.Exclude, Start: cfg.Start,
+	dead := cfg.DeadLetter
+	return plan{
+		broker: b, pollRecords: int(settings.MaxPollRecords),
+		subscription: source.Subscription{
+			Group: cfg.Group, Selectors: selectors, Exclude: cfg.Exclude, Start: cfg.Start, Key: cfg.Key,
 			DrainTimeout: cfg.DrainTimeout, Logger: cfg.Logger,
-			DeadLetter: kafka.DeadLetter{Topic: cfg.DeadLetter.Topic, Discard: cfg.DeadLetter.Discard, Expected: cfg.Retry.Attempts > 0},
+			DeadLetter: source.DeadLetter{Topic: dead.Topic, Discard: dead.Discard, Expected: cfg.Retry.Attempts > 0, Redrive: dead.Redrive},
 			Replies:    cfg.replies(), OnAssigned: contained(cfg.OnAssigned, cfg.Logger), OnRevoked: contained(cfg.OnRevoked, cfg.Logger),
-		}, engine.Config{
+		},
+		engine: engine.Config{
 			Concurrency: cfg.Concurrency, Interval: cfg.interval(), Attempts: cfg.Retry.Attempts, MinDelay: cfg.Retry.MinDelay, MaxDelay: cfg.Retry.MaxDelay,
 			DrainTimeout: cfg.DrainTimeout, MaxBufferedBytes: cfg.MaxBufferedBytes, Pool: (*engine.Pool)(cfg.Budget), Logger: cfg.Logger,
-		}, err
+		},
+	}, err
 }
 
 func (cfg *Config) fillIn(settings *property.Settings) {
@@ -50,7 +61,7 @@ func (cfg *Config) fillIn(settings *property.Settings) {
 	cfg.Order = cmp.Or(cfg.Order, ByKey)
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, defaults.Concurrency)
 	cfg.Retry.MinDelay, cfg.Retry.MaxDelay = defaults.Delays(cfg.Retry.MinDelay, cfg.Retry.MaxDelay)
-	cfg.DeadLetter.Topic = cmp.Or(cfg.DeadLetter.Topic, kafka.DeadLetterTopic(cfg.Group))
+	cfg.DeadLetter.Topic = cmp.Or(cfg.DeadLetter.Topic, broker.DeadLetterTopic(cfg.Brokers, cfg.Group))
 	cfg.Commit.Interval = cmp.Or(cfg.Commit.Interval, settings.CommitInterval, defaults.CommitInterval)
 	cfg.Commit.MaxUncommitted = cmp.Or(cfg.Commit.MaxUncommitted, defaults.MaxUncommitted)
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, defaults.DrainTimeout)
@@ -77,8 +88,6 @@ func (cfg *Config) check() error {
 		source.Require(cfg.Retry.Attempts >= 0, "retry.attempts", "must not be negative; 0 is no limit"),
 		within("retry.minDelay", cfg.Retry.MinDelay, time.Microsecond, defaults.MaxDuration),
 		within("retry.maxDelay", cfg.Retry.MaxDelay, cfg.Retry.MinDelay, defaults.MaxDuration),
-		kafka.CheckTopicName("deadLetter.topic", cfg.DeadLetter.Topic),
-		kafka.CheckTopicName("reply.topic", cmp.Or(cfg.Reply.Topic, "none")),
 		cfg.Commit.check("commit"),
 		within("drainTimeout", cfg.DrainTimeout, time.Millisecond, defaults.MaxDuration),
 		source.Require(cfg.MaxBufferedBytes >= 1024, "maxBufferedBytes", "must be at least 1024; it counts bytes"),
@@ -93,7 +102,7 @@ func (c Commit) check(field string) error {
 }
 
 // selectors numbers Topics and Select as one list, "topics", in its errors.
-func (cfg *Config) selectors() ([]kafka.Selector, error) {
+func (cfg *Config) selectors() ([]source.Selector, error) {
 	topics := make([]Topic, len(cfg.Topics))
 	for i, name := range cfg.Topics {
 		topics[i].Name = name
@@ -101,14 +110,14 @@ func (cfg *Config) selectors() ([]kafka.Selector, error) {
 	if topics = append(topics, cfg.Select...); len(topics) == 0 || len(topics) > maxTopics {
 		return nil, source.Invalid("topics", "is required: name from 1 to %d topics", maxTopics)
 	}
-	selectors, named := make([]kafka.Selector, len(topics)), map[string]bool{}
+	selectors, named := make([]source.Selector, len(topics)), map[string]bool{}
 	for i, t := range topics {
 		field := fmt.Sprintf("topics[%d]", i)
 		var err error
 		selectors[i], err = cfg.selector(field, t)
 		if err = cmp.Or(err,
 			source.Require(!named[t.Name], field, "names %q a second time; list each topic once", t.Name),
-			source.Require(t.Name != cfg.DeadLetter.Topic || cfg.DeadLetter.Redrive, "deadLetter.topic", "%q is also read from, so dead letters would come round again; name another", t.Name),
+			source.Require(t.Name != cfg.DeadLetter.Topic || cfg.DeadLetter.Redrive != nil, "deadLetter.topic", "%q is also read from, so dead letters would come round again; name another", t.Name),
 			source.Require(t.Name != cfg.Reply.Topic || t.Name == "", "reply.topic", "%q is also read from, so replies would come round again; name another", t.Name),
 			source.Require(len(t.Partitions) > 0 == (len(topics[0].Partitions) > 0), field+".partitions", "must be given for every topic or for none"),
 		); err != nil {
@@ -119,17 +128,15 @@ func (cfg *Config) selectors() ([]kafka.Selector, error) {
 	return selectors, nil
 }
 
-func (cfg *Config) selector(field string, t Topic) (kafka.Selector, error) {
+func (cfg *Config) selector(field string, t Topic) (source.Selector, error) {
 	order := cmp.Or(t.Order, cfg.Order)
 	commit := Commit{cmp.Or(t.Commit.Interval, cfg.Commit.Interval), cmp.Or(t.Commit.MaxUncommitted, cfg.Commit.MaxUncommitted)}
-	selector := kafka.Selector{
+	selector := source.Selector{
 		Name: t.Name, Partitions: slices.Clone(t.Partitions), Order: orders[order], Concurrency: t.Concurrency,
 		CommitInterval: commit.Interval, MaxUncommitted: commit.MaxUncommitted,
 	}
 	var err error
-	if t.Pattern == "" {
-		err = kafka.CheckTopicName(field, t.Name)
-	} else {
+	if t.Pattern != "" {
 		selector.Pattern, err = wholeMatch(field+".pattern", t.Pattern)
 	}
 	return selector, cmp.Or(

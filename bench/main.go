@@ -31,6 +31,7 @@ var workloads = []workload{
 	{"shapes", (*harness).shapes},
 	{"features", (*harness).features},
 	{"library", (*harness).library},
+	{"brokers", (*harness).brokers},
 	{"slots", (*harness).slots},
 	{"produce", (*harness).producing},
 	{"pauses", (*harness).pauses},
@@ -67,7 +68,7 @@ func main() {
 	flag.StringVar(&h.work, "work", "", "the folder with the binaries")
 	flag.StringVar(&h.java, "java", "java", "the peer's java")
 	flag.StringVar(&h.classpath, "classpath", "", "the peer's class path")
-	flag.TextVar(h.rows, "rows", h.rows, "a regular expression for the rows to measure in targets, shapes, features, library and growth")
+	flag.TextVar(h.rows, "rows", h.rows, "a regular expression for the rows to measure in targets, shapes, features, library, brokers and growth")
 	flag.BoolVar(&h.alone, "alone", false, "measure only Pushka, and judge no target")
 	flag.StringVar(&h.profiles, "profiles", "", "a folder for perf's profile of each rate's measurement")
 	flag.IntVar(&h.rounds, "rounds", 3, "how often the contenders of a target take turns")

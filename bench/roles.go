@@ -22,6 +22,7 @@ type part struct {
 var roles = map[string]role{
 	"baseline":        baseline(false),
 	"signed-baseline": baseline(true),
+	"vendor":          vendor,
 	"empty-server":    emptyServer,
 	"timed-bare":      timedBare,
 	"timed-handler":   timedHandler,

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the benchmarks of docs/benchmarks.md on loopback, and fails if a target is missed.
-# Arguments go to the harness: try -help. Needs Linux, two cores, Java, Maven, nginx and wrk.
+# Arguments go to the harness: try -help. Needs Linux, two cores, Java, Maven, nginx and wrk,
+# and for the workload brokers nats-server, redis-server and rabbitmq-server.
 # PEER_JAVA_HOME chooses the JDK for Parallel Consumer; by default it is the newest installed.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -21,6 +21,8 @@ type Record struct {
 	Attempt int
 	// IDPrefix is the part of ID that a partition's records share.
 	IDPrefix string
+	// Ref is the rest of ID, if the Offset is not: a Redis entry's ID, for one.
+	Ref string
 }
 
 // Header is one of a record's headers. Keys may repeat, and Value may be nil.
@@ -35,7 +37,10 @@ func (r *Record) ID() string { return string(r.AppendID(nil)) }
 
 // AppendID appends ID to dst.
 func (r *Record) AppendID(dst []byte) []byte {
-	return strconv.AppendInt(append(dst, r.IDPrefix...), r.Offset, 10)
+	if dst = append(dst, r.IDPrefix...); r.Ref != "" {
+		return append(dst, r.Ref...)
+	}
+	return strconv.AppendInt(dst, r.Offset, 10)
 }
 
 // Clone returns a copy that shares no memory with the records fetched beside r.

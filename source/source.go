@@ -1,5 +1,5 @@
 // Package source is the vocabulary between Pushka's engine and a broker: the
-// record, and the two small interfaces through which records come in and their
+// record, and the small interfaces through which records come in and their
 // outcomes go back. Programs that only consume need not import it.
 package source
 
@@ -70,13 +70,10 @@ type Assignment struct {
 	Oldest         int64 // the oldest unfinished offset, as last saved
 	Concurrency    int   // records in flight; 0 is no limit of its own
 	MaxUncommitted int
+	// SavesSingly says that any finished record can be saved, whatever is before it.
+	// Oldest is then -1, and no place under MaxUncommitted is kept for it.
+	SavesSingly bool
 }
-
-// Lane groups the records of a partition that must be finished in order.
-type Lane uint64
-
-// NoLane is for records that wait for no other.
-const NoLane Lane = 0
 
 // Delivery is a record on its way into the engine.
 type Delivery struct {

@@ -1,4 +1,4 @@
-// Command pushka pushes Kafka records to HTTP endpoints.
+// Command pushka pushes a broker's records to HTTP endpoints.
 package main
 
 import (
@@ -8,9 +8,14 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	redislog "github.com/redis/go-redis/v9/logging"
+
 	"github.com/pushka/pushka/internal/cli"
 	"github.com/pushka/pushka/internal/gc"
 	_ "github.com/pushka/pushka/mskiam" // sasl.mechanism=AWS_MSK_IAM
+	_ "github.com/pushka/pushka/source/nats"
+	_ "github.com/pushka/pushka/source/rabbitmq"
+	_ "github.com/pushka/pushka/source/redis"
 )
 
 // version is set by the linker, in scripts/release.sh and deploy/Dockerfile.
@@ -18,6 +23,7 @@ var version string
 
 func main() {
 	gc.Tune()
+	redislog.Disable() // its errors reach our own log
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // the first signal drains; a second one kills
 	os.Exit(cli.Run(ctx, cli.Process{

@@ -173,7 +173,14 @@ func newSite(t *testing.T, partitions int, answer func(testkit.Request) int) *si
 
 func siteOn(t *testing.T, k *testkit.Kafka, partitions int, answer func(testkit.Request) int) *site {
 	t.Helper()
-	s := &site{Kafka: k, t: t, dir: t.TempDir(), topic: k.Topic(partitions), name: testkit.Unique("sub")}
+	s := siteWithoutBroker(t, answer)
+	s.Kafka, s.topic = k, k.Topic(partitions)
+	return s
+}
+
+func siteWithoutBroker(t *testing.T, answer func(testkit.Request) int) *site {
+	t.Helper()
+	s := &site{t: t, dir: t.TempDir(), name: testkit.Unique("sub")}
 	s.path = "/v1/subscriptions/" + s.name
 	s.receiver = testkit.NewReceiver(t, func(r testkit.Request, reply http.Header) int {
 		status := http.StatusNoContent

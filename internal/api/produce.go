@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/pushka/pushka/internal/ingest"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
 )
@@ -82,9 +81,9 @@ func (a api) produceBatch(r *http.Request) (int, any, error) {
 	return status, reply, nil
 }
 
-func (a api) produce(r *http.Request, query produceQuery, records []source.Record) ([]kafka.Outcome, error) {
+func (a api) produce(r *http.Request, query produceQuery, records []source.Record) ([]source.Outcome, error) {
 	for i := range records {
-		if records[i].Partition == kafka.AnyPartition {
+		if records[i].Partition == source.AnyPartition {
 			records[i].Partition = query.partition
 		}
 	}
@@ -99,7 +98,7 @@ type produceQuery struct {
 
 // readProduceQuery refuses what it does not know: to ignore a ?key= is to write the wrong record.
 func readProduceQuery(r *http.Request) (produceQuery, error) {
-	q := produceQuery{partition: kafka.AnyPartition, encoding: subscription.JSON}
+	q := produceQuery{partition: source.AnyPartition, encoding: subscription.JSON}
 	if r.URL.RawQuery == "" {
 		return q, nil
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pushka/pushka/internal/jsonio"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/source"
 )
@@ -105,13 +104,13 @@ func statusOf(err error) int {
 	switch {
 	case invalid:
 		return http.StatusBadRequest
-	case tooLarge, errors.Is(err, errLongBatch), errors.Is(err, kafka.ErrRecordTooLarge):
+	case tooLarge, errors.Is(err, errLongBatch), errors.Is(err, source.ErrRecordTooLarge):
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, kafka.ErrWriteDenied):
+	case errors.Is(err, source.ErrWriteDenied):
 		return http.StatusForbidden
-	case errors.Is(err, kafka.ErrBufferFull):
+	case errors.Is(err, source.ErrBufferFull):
 		return http.StatusTooManyRequests
-	case errors.Is(err, kafka.ErrOutcomeUnknown):
+	case errors.Is(err, source.ErrOutcomeUnknown):
 		return http.StatusGatewayTimeout
 	case errors.Is(err, errSlowBody):
 		return http.StatusRequestTimeout

@@ -9,10 +9,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/broker"
 	"github.com/pushka/pushka/internal/subscription"
 )
 
-// brokerFlags say how to reach Kafka.
+// brokerFlags say how to reach a broker.
 type brokerFlags struct {
 	addresses  []string
 	file       string
@@ -20,7 +21,7 @@ type brokerFlags struct {
 }
 
 func (f *brokerFlags) register(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&f.addresses, "brokers", nil, "Kafka's `host:port`; commas separate several")
+	flags.StringArrayVar(&f.addresses, "brokers", nil, "Kafka's `host:port`, or a nats://, amqp:// or redis:// URL; commas separate several")
 	flags.StringVar(&f.file, "kafka-config", "", "a client.properties `file`, for TLS, SASL and tuning")
 	flags.StringArrayVarP(&f.properties, "kafka-property", "X", nil, "a Java consumer property, as `name=value`; may be repeated")
 }
@@ -28,22 +29,25 @@ func (f *brokerFlags) register(flags *pflag.FlagSet) {
 func (f *brokerFlags) given() bool { return len(f.addresses)+len(f.file)+len(f.properties) > 0 }
 
 // over lays the flags over a broker from a configuration file.
-func (f *brokerFlags) over(broker subscription.Broker) (subscription.Broker, error) {
+func (f *brokerFlags) over(b subscription.Broker) (subscription.Broker, error) {
 	properties := map[string]string{}
-	maps.Copy(properties, broker.Properties)
+	maps.Copy(properties, b.Properties)
 	if f.file != "" {
 		read, err := pushka.ReadProperties(f.file)
 		if err != nil {
-			return broker, fmt.Errorf("--kafka-config: %w", err)
+			return b, fmt.Errorf("--kafka-config: %w", err)
 		}
 		maps.Copy(properties, read)
 	}
 	for _, property := range f.properties {
 		name, value, ok := strings.Cut(property, "=")
 		if !ok {
-			return broker, errors.New("--kafka-property takes name=value, as in session.timeout.ms=30000")
+			return b, errors.New("--kafka-property takes name=value, as in session.timeout.ms=30000")
 		}
 		properties[strings.TrimSpace(name)] = value
 	}
-	return subscription.Broker{Name: broker.Name, Addresses: f.addresses, Properties: properties}, nil
+	if b.Properties = properties; len(f.addresses) > 0 {
+		b.Addresses = broker.Split(f.addresses)
+	}
+	return b, nil
 }

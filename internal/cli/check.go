@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pushka/pushka/internal/cluster"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/subscription"
 )
 
@@ -77,7 +76,7 @@ func checkCommand(p Process) *cobra.Command {
 			}
 			for _, broker := range cfg.brokers {
 				addresses, err := ping(cmd.Context(), broker)
-				all.note("broker "+broker.Name, "answers at "+strings.Join(addresses, ","), err)
+				all.note("broker "+broker.Name, "answers at "+addresses, err)
 			}
 			if !asJSON {
 				all.table().print(p.Stdout)
@@ -112,17 +111,13 @@ func (cfg serveConfig) checkSettings(all *findings) {
 }
 
 // ping connects and logs in as the service would.
-func ping(ctx context.Context, broker subscription.Broker) (addresses []string, err error) {
-	brokers, err := kafka.NewCluster(broker.Addresses, broker.Properties, nil)
+func ping(ctx context.Context, broker subscription.Broker) (addresses string, err error) {
+	client, err := broker.Open()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	monitor, err := brokers.Monitor()
-	if err != nil {
-		return nil, err
-	}
-	defer monitor.Close()
+	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, brokerPatience)
 	defer cancel()
-	return brokers.Brokers, monitor.Ping(ctx)
+	return client.String(), client.Ping(ctx)
 }

@@ -22,6 +22,7 @@ type Process struct {
 }
 
 const about = `Pushka pushes Kafka records to HTTP endpoints: in key order, at any concurrency, and with nothing lost.
+It reads NATS JetStream, RabbitMQ and Redis Streams too.
 Try it with no set-up: pushka dev
 
 Every flag is also a variable: PUSHKA_TOKEN_FILE is --token-file.`

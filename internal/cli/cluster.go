@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -16,6 +17,7 @@ import (
 	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/qoh"
 	"github.com/pushka/pushka/internal/store"
+	"github.com/pushka/pushka/internal/subscription"
 )
 
 type clusterFlags struct{ name, node string }
@@ -62,12 +64,16 @@ func (cfg serveConfig) openFolders() (homes, error) {
 	}, nil
 }
 
-// openCluster keeps the subscriptions on the first broker.
+// openCluster keeps the subscriptions on the first broker that is Kafka.
 func (cfg serveConfig) openCluster(node string, logger *slog.Logger) (homes, error) {
 	if err := cluster.CheckName(cfg.cluster.name); err != nil {
 		return homes{}, fmt.Errorf("--cluster: %w", err)
 	}
-	brokers, err := kafka.NewCluster(cfg.brokers[0].Addresses, cfg.brokers[0].Properties, nil)
+	i := slices.IndexFunc(cfg.brokers, subscription.Broker.IsKafka)
+	if i < 0 {
+		return homes{}, errors.New("--cluster keeps the subscriptions in Kafka, and none of the brokers is; add one, or use --data")
+	}
+	brokers, err := kafka.NewCluster(cfg.brokers[i].Addresses, cfg.brokers[i].Properties, nil)
 	if err != nil {
 		return homes{}, err
 	}

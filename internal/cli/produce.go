@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pushka/pushka/internal/client"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/source"
 )
 
@@ -58,7 +57,7 @@ func produceCommand(p Process) *cobra.Command {
 }
 
 func (r *production) configure(key string, headers []string, partition int32, flags *pflag.FlagSet) error {
-	r.template.Partition, r.separator = kafka.AnyPartition, strings.ReplaceAll(r.separator, `\t`, "\t")
+	r.template.Partition, r.separator = source.AnyPartition, strings.ReplaceAll(r.separator, `\t`, "\t")
 	if flags.Changed("key") {
 		r.template.Key = []byte(key)
 	}
@@ -83,7 +82,7 @@ func (r *production) configure(key string, headers []string, partition int32, fl
 	case r.tombstone && (r.template.Key == nil || len(r.values) > 0 || hasInput):
 		return errors.New("--tombstone takes a --key and no value")
 	}
-	return kafka.CheckTopicName("TOPIC", r.topic)
+	return source.Require(strings.Trim(r.topic, ".") != "", "TOPIC", "%q is not a topic name", r.topic)
 }
 
 func (r *production) run(ctx context.Context) error {

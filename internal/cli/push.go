@@ -44,10 +44,11 @@ func pushCommand(p Process) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	f.broker.register(flags)
-	flags.StringSliceVar(&f.topics, "topic", nil, "a topic to read; may be repeated")
+	flags.StringSliceVar(&f.topics, "topic", nil, "a topic, stream or queue to read; may be repeated")
 	flags.StringArrayVar(&f.patterns, "pattern", nil, "a regular expression for whole topic names; may be repeated")
 	flags.StringVar(&f.spec.Group, "group", "", "the consumer group, which keeps the offsets")
 	flags.StringVar((*string)(&f.spec.Start), "start", "", "where a new group begins: latest (the default), earliest, or an RFC 3339 time")
+	flags.StringVar(&f.spec.Key, "key-from", "", "the `header` or field that holds the key, on a broker other than Kafka (default pushka-key)")
 	flags.StringVar((*string)(&f.spec.Order), "order", "key", "which records wait for each other: key, partition or none")
 	flags.IntVar((*int)(&f.spec.Concurrency), "concurrency", defaults.Concurrency, "requests in flight")
 	flags.StringVar(&f.spec.Method, "method", "POST", "the HTTP method")
@@ -131,7 +132,7 @@ func (f *pushFlags) resolve(broker subscription.Broker) (subscription.Spec, erro
 var flagOfField = map[string]string{
 	"topics": "--topic", "topics.pattern": "--pattern", "headers": "--header", "url": "URL",
 	"retry.attempts": "--attempts", "deadLetter.topic": "--dead-letter-topic",
-	"brokers": "--brokers", "group": "--group", "start": "--start", "order": "--order",
+	"brokers": "--brokers", "group": "--group", "start": "--start", "order": "--order", "key": "--key-from",
 	"concurrency": "--concurrency", "method": "--method", "timeout": "--timeout",
 }
 

@@ -83,7 +83,7 @@ func (cfg serveConfig) serve(ctx context.Context, listener *net.TCPListener, log
 	svc, err := service.Start(service.Config{
 		Node: homes.node, Brokers: cfg.brokers, Stores: homes.stores, Cluster: homes.cluster,
 		Connect: func(entry store.Entry, broker subscription.Broker) (deliver.Receiver, error) {
-			if err := cfg.policy.Check(entry); err != nil {
+			if err := cfg.policy.Check(entry, broker); err != nil {
 				return deliver.Receiver{}, err
 			}
 			return deliver.New(deliver.Plan{

@@ -120,7 +120,7 @@ func (v statusView) notes(s service.Status) (rows table) {
 		}
 	}
 	if s.Expired > 0 {
-		rows.add("  Expired", fmt.Sprintf("Kafka deleted up to %d records before they were finished", s.Expired))
+		rows.add("  Expired", fmt.Sprintf("The broker deleted up to %d records before they were finished", s.Expired))
 	}
 	if job := s.Redrive; job != nil && !job.Done {
 		rows.add("  Redrive", fmt.Sprintf("at most %d of %d dead letters are left", job.Remaining, job.Records))

@@ -93,7 +93,7 @@ func (r *remote) skipCommand() *cobra.Command {
 func (r *remote) deleteCommand() *cobra.Command {
 	return r.verb(&cobra.Command{Use: "delete NAME", Short: "Drain and remove a subscription; its offsets and dead letters stay"}, func(ctx context.Context, args []string) error {
 		return r.report(map[string]string{"deleted": args[0]}, r.api.Delete(ctx, args[0]), func() {
-			printLine(r.Stdout, "%s is deleted. Its offsets and dead letters stay in Kafka.", args[0])
+			printLine(r.Stdout, "%s is deleted. Its offsets and dead letters stay in the broker.", args[0])
 		})
 	})
 }

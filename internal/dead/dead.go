@@ -27,6 +27,17 @@ type Letter struct {
 	Cause    string
 }
 
+// New is the letter for a record that a group gives up on. One that was read from
+// the dead-letter topic itself keeps its origin.
+func New(r *source.Record, group, deadTopic string, attempts int, cause error) Letter {
+	letter := Letter{Original: r, Group: group}
+	if earlier, ok := Open(r); ok && r.Topic == deadTopic {
+		letter = earlier
+	}
+	letter.Attempts, letter.Cause = attempts, cause.Error()
+	return letter
+}
+
 // Headers returns the letter's headers. Those of an earlier death are replaced,
 // so they do not pile up.
 func (l Letter) Headers() []source.Header {
@@ -67,7 +78,7 @@ func Open(r *source.Record) (Letter, bool) {
 		Original: &source.Record{
 			Topic: fields["topic"], Partition: int32(number("partition", 32)), Offset: number("offset", 64),
 			Timestamp: time.UnixMilli(number("timestamp", 64)), Key: r.Key, Value: r.Value, Headers: ownHeaders(r.Headers),
-			Attempt: r.Attempt, IDPrefix: strings.TrimSuffix(fields["id"], fields["offset"]),
+			Attempt: r.Attempt, Ref: fields["id"],
 		},
 		Group: fields["group"], Attempts: int(number("attempts", 32)), Cause: fields["cause"],
 	}

@@ -27,7 +27,9 @@ const (
 	MaxConcurrency = 1_000_000
 	// MaxReplyBytes leaves room for a batch's framing under Kafka's default limit.
 	MaxReplyBytes = 990_000
-	MaxDuration   = 7 * 24 * time.Hour
+	// ProducerBufferBytes bounds the produced records that wait for an acknowledgement, as Java's buffer.memory does.
+	ProducerBufferBytes = 32 << 20
+	MaxDuration         = 7 * 24 * time.Hour
 )
 
 // Delays fills in a zero retry delay so that it does not contradict the other.

@@ -83,7 +83,7 @@ func (s *Stream[T]) Full() bool {
 	if s.swamped {
 		return true
 	}
-	if s.oldestTaken {
+	if s.oldestTaken || s.SavesSingly {
 		return s.Uncommitted() >= s.MaxUncommitted
 	}
 	return s.Uncommitted()+1 >= s.MaxUncommitted

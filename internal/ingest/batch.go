@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pushka/pushka/internal/jsonio"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
 )
@@ -77,7 +76,7 @@ func ReadBatch(body []byte, encoding subscription.Encoding) (records []source.Re
 }
 
 func (b BatchRecord) record(encoding subscription.Encoding) (r source.Record, err error) {
-	r.Partition = kafka.AnyPartition
+	r.Partition = source.AnyPartition
 	if b.Partition != nil && b.ID == "" {
 		if r.Partition = *b.Partition; r.Partition < 0 {
 			return r, source.Invalid("partition", "must be 0 or more; leave it out to place the record by its key")
@@ -154,7 +153,7 @@ func SpellBatch(records []source.Record) []BatchRecord {
 	batch := make([]BatchRecord, len(records))
 	for i, r := range records {
 		batch[i].BatchPair = spellPair(r.Key, r.Value)
-		if r.Partition != kafka.AnyPartition {
+		if r.Partition != source.AnyPartition {
 			batch[i].Partition = &r.Partition
 		}
 		for _, h := range r.Headers {

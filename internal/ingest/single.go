@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/percent"
 	"github.com/pushka/pushka/source"
 )
@@ -28,7 +27,7 @@ const (
 // ReadSingle makes a record of a request, whose body must not be nil. A
 // delivered record's partition says where it came from, and is not heeded.
 func ReadSingle(header http.Header, body []byte) (r source.Record, err error) {
-	r = source.Record{Partition: kafka.AnyPartition, Value: body}
+	r = source.Record{Partition: source.AnyPartition, Value: body}
 	var lines map[string][]string // the record's headers, by their names in lower case
 	for name, values := range header {
 		switch name {
@@ -134,7 +133,7 @@ func SingleHeader(r source.Record) http.Header {
 	if r.Value == nil {
 		header.Set(tombstoneHeader, "true")
 	}
-	if r.Partition != kafka.AnyPartition {
+	if r.Partition != source.AnyPartition {
 		header.Set(partitionHeader, strconv.Itoa(int(r.Partition)))
 	}
 	for _, h := range r.Headers {

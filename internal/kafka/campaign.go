@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/source"
 )
 
 // Campaign stands for the lead of a group until ctx ends. The leader is the
@@ -23,7 +25,7 @@ func (j *Journal) Campaign(ctx context.Context, stepDown time.Duration, setLeadi
 			}
 		}
 	}
-	group := Config{Cluster: *j.client.cluster, Group: j.name.topic, DrainTimeout: stepDown}
+	group := Config{Cluster: *j.client.cluster, Subscription: source.Subscription{Group: j.name.topic, DrainTimeout: stepDown}}
 	member, err := group.connect(append(group.groupOptions(), kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.OnPartitionsAssigned(follow(true)), kgo.OnPartitionsRevoked(follow(false)), kgo.OnPartitionsLost(follow(false)),
 		kgo.WithHooks(onGroupError(func(err error) { report(fmt.Errorf("group %q: %w", group.Group, explain(err))) })))...)

@@ -1,13 +1,11 @@
 package kafka
 
 import (
-	"context"
 	"net"
 	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pushka/pushka/internal/kafka/property"
 	"github.com/pushka/pushka/source"
@@ -47,23 +45,3 @@ func NewCluster(brokers []string, properties map[string]string, extra []kgo.Opt)
 	extra, err = settings.Layer(addresses, extra)
 	return Cluster{addresses, settings, extra}, err
 }
-
-// Monitor tells whether a cluster answers.
-type Monitor struct{ client *client }
-
-// Monitor returns a monitor, which must be closed.
-func (c *Cluster) Monitor() (*Monitor, error) {
-	cl, err := c.connect()
-	return &Monitor{cl}, err
-}
-
-// Ping says why the cluster does not answer, if it does not.
-func (m *Monitor) Ping(ctx context.Context) error {
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = []kmsg.MetadataRequestTopic{}
-	_, err := ask[*kmsg.MetadataResponse](ctx, m.client, m.client, req)
-	return err
-}
-
-// Close releases the monitor's connections.
-func (m *Monitor) Close() { m.client.close() }

@@ -96,7 +96,7 @@ func (s *session) keepCommitting(ctx context.Context, stop <-chan struct{}) {
 				err = fmt.Errorf("group %q has live members, so partitions cannot be assigned by hand in it: %w", s.cfg.Group, err)
 			}
 			s.commitFailures.Add(1)
-			s.problems.report("commit", err)
+			s.problems.Report("commit", err)
 		}
 	}
 }
@@ -166,7 +166,7 @@ func (s *session) commitOnce(ctx context.Context, ps []*partition) (tooLarge boo
 		p.committed(snapshot, err)
 	}
 	if len(changes) > 0 && len(failed) == 0 {
-		s.problems.report("commit", nil)
+		s.problems.Report("commit", nil)
 	}
 	return tooLarge, anyFailure(failed)
 }

@@ -38,16 +38,11 @@ func (p *partition) DeadLetter(ctx context.Context, r *source.Record, spent int,
 	if s.cfg.DeadLetter.Discard {
 		return nil
 	}
-	letter := dead.Letter{Original: r, Group: s.cfg.Group}
-	if earlier, ok := dead.Open(r); ok && p.topic == topic {
-		letter = earlier
-	}
-	letter.Attempts, letter.Cause = spent, cause.Error()
-	err := s.writeDeadLetter(ctx, r, letter.Headers())
+	err := s.writeDeadLetter(ctx, r, dead.New(r, s.cfg.Group, topic, spent, cause).Headers())
 	if err != nil {
 		err = fmt.Errorf("offset %d of %s cannot be written to dead-letter topic %q: %w", r.Offset, p, topic, err)
 	}
-	s.problems.report("dead letters", err)
+	s.problems.Report("dead letters", err)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -33,6 +34,9 @@ const (
 
 // feed hands a stretch to the sink, and returns the offset at which it was refused, or its end.
 func (p *partition) feed(s stretch, by reader, budget int) int64 {
+	if d := p.session.cfg.DeadLetter; d.Redrive != nil && d.Topic == p.topic {
+		s.records = slices.DeleteFunc(slices.Clone(s.records), func(r *kgo.Record) bool { return !r.Attrs.IsControl() && !d.Redrive(borrow(r)) })
+	}
 	maxBytes := min(chunkBytes, budget/64)
 	read := func() []source.Delivery { return p.readChunk(&s, by, maxBytes) }
 	force := by == urgentRereader

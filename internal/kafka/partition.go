@@ -22,7 +22,7 @@ const shortReread = 20_000
 type partition struct {
 	topicPartition
 	session    *session
-	selector   *Selector
+	selector   *source.Selector
 	binding    ackmap.Binding
 	idPrefix   string
 	firstFetch kgo.Offset
@@ -103,7 +103,7 @@ func (p *partition) Fail(offset int64, spent int) {
 
 // Park implements source.Partition. With one lane there is nothing to let past.
 func (p *partition) Park(heads []int64) bool {
-	if p.binding.Order == ackmap.ByPartition {
+	if p.binding.Order == source.ByPartition {
 		return false
 	}
 	p.mu.Lock()

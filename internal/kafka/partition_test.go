@@ -10,7 +10,7 @@ import (
 )
 
 func TestAPausedPartitionWakesTheRereaderOnlyIfSomethingIsWanted(t *testing.T) {
-	p := &partition{session: &session{rereads: make(chan struct{}, 1)}, selector: new(Selector), ledger: ackmap.New(ackmap.Binding{}, 0, 0)}
+	p := &partition{session: &session{rereads: make(chan struct{}, 1)}, selector: new(source.Selector), ledger: ackmap.New(ackmap.Binding{}, 0, 0)}
 	p.paused.Store(true)
 	scan := p.ledger.Scan(0)
 	for offset, lane := range []source.Lane{1, 2, 3, 4, 3} {

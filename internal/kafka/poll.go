@@ -116,9 +116,9 @@ func (s *session) reportFetchError(tp topicPartition, err error) {
 	switch {
 	case err == nil, isAny(err, context.Canceled, context.DeadlineExceeded), has[*kgo.ErrGroupSession](err): // which the group's hook reports
 	case has[*kgo.ErrDecompressTooLarge](err): // franz-go says so once, and stops the partition
-		s.problems.report("partition "+tp.String(), fmt.Errorf("fetching %s: %w; seek past it", tp, err))
+		s.problems.Report("partition "+tp.String(), fmt.Errorf("fetching %s: %w; seek past it", tp, err))
 	default:
-		s.problems.report("fetch "+tp.topic, fmt.Errorf("fetching %s: %w", tp, explain(err)))
+		s.problems.Report("fetch "+tp.topic, fmt.Errorf("fetching %s: %w", tp, explain(err)))
 		signal(s.looks)
 	}
 }

@@ -9,31 +9,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/source"
 )
 
-// AnyPartition is the partition of a record that its key should place.
-const AnyPartition = -1
-
-// producerBufferBytes bounds the records that wait for an acknowledgement, as Java's buffer.memory does.
-const producerBufferBytes = 32 << 20
-
-// A producer's errors, beside source's ErrNotFound and FieldError.
-var (
-	ErrOutcomeUnknown = errors.New("the broker did not acknowledge in time, so the outcome is unknown: what was sent may yet be written, and sending it again may repeat it")
-	ErrBufferFull     = errors.New("the buffer is full of records that the broker has not acknowledged; nothing was written, so try again shortly")
-	ErrRecordTooLarge = errors.New("the record is too large")
-	ErrWriteDenied    = errors.New("writing is not allowed")
-
-	errProducerClosed = errors.New("the producer has stopped; nothing was written")
-)
-
-// Outcome is where a record was written, unless it has an error.
-type Outcome struct {
-	Partition int32
-	Offset    int64
-	Err       error
-}
+var errProducerClosed = errors.New("the producer has stopped; nothing was written")
 
 // Producer writes for any number of callers, whose records share requests.
 // It is idempotent: its own retries neither repeat nor reorder a record.
@@ -73,7 +53,7 @@ func (p *Producer) Close() {
 //
 // It takes no context, since one caller's cancellation would fail the records of
 // others in the same partition. Each wait for the broker ends with request.timeout.ms.
-func (p *Producer) Produce(topic string, records []source.Record) ([]Outcome, error) {
+func (p *Producer) Produce(topic string, records []source.Record) ([]source.Outcome, error) {
 	for again := false; ; again = true {
 		w, err := p.writer()
 		if err != nil {
@@ -95,7 +75,9 @@ func (p *Producer) Produce(topic string, records []source.Record) ([]Outcome, er
 	}
 }
 
-func mayBeWritten(o Outcome) bool { return o.Err == nil || errors.Is(o.Err, ErrOutcomeUnknown) }
+func mayBeWritten(o source.Outcome) bool {
+	return o.Err == nil || errors.Is(o.Err, source.ErrOutcomeUnknown)
+}
 
 func (p *Producer) writer() (*writer, error) {
 	if w := p.current.Load(); w != nil {
@@ -129,28 +111,28 @@ func (p *Producer) retire(w *writer) {
 }
 
 // send takes all the records or none, so that a full buffer leaves no gap in a batch.
-func (p *Producer) send(w *writer, rules topicRules, records []source.Record) ([]Outcome, error) {
+func (p *Producer) send(w *writer, rules topicRules, records []source.Record) ([]source.Outcome, error) {
 	var total int64
 	for i := range records {
 		total += int64(records[i].Size())
 	}
-	if p.buffered.Add(total) > max(producerBufferBytes, total) {
+	if p.buffered.Add(total) > max(defaults.ProducerBufferBytes, total) {
 		p.buffered.Add(-total)
-		return nil, ErrBufferFull
+		return nil, source.ErrBufferFull
 	}
 
 	type ack struct {
 		index int
-		Outcome
+		source.Outcome
 	}
-	acks, outcomes := make(chan ack, len(records)), make([]Outcome, len(records))
+	acks, outcomes := make(chan ack, len(records)), make([]source.Outcome, len(records))
 	deadline, now := p.deadline.next()
 	for i := range records {
 		r, size := &records[i], int64(records[i].Size())
-		outcomes[i].Err = ErrOutcomeUnknown
+		outcomes[i].Err = source.ErrOutcomeUnknown
 		settle := func(sent *kgo.Record, err error) {
 			p.buffered.Add(-size)
-			acks <- ack{i, Outcome{sent.Partition, sent.Offset, err}}
+			acks <- ack{i, source.Outcome{Partition: sent.Partition, Offset: sent.Offset, Err: err}}
 		}
 		record := &kgo.Record{Topic: rules.topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: kafkaHeaders(r.Headers), Timestamp: now}
 		if err := rules.check(r); err != nil {

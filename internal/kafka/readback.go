@@ -11,28 +11,22 @@ import (
 	"github.com/pushka/pushka/source"
 )
 
-// Extent is how far a topic reached at one moment.
-type Extent struct {
-	TopicID string          `json:"topicId"`
-	Ends    map[int32]int64 `json:"ends"` // by partition
-}
-
-// Extent measures a topic. One that does not exist has the zero Extent.
-func (c *Cluster) Extent(ctx context.Context, topic string) (Extent, error) {
+// Extent measures a topic. One that does not exist has the zero source.Extent.
+func (c *Cluster) Extent(ctx context.Context, topic string) (source.Extent, error) {
 	cl, err := c.connect()
 	if err != nil {
-		return Extent{}, err
+		return source.Extent{}, err
 	}
 	defer cl.close()
 	cat, err := cl.describe(ctx, topic)
 	if err != nil || errors.Is(cat.unusable[topic], errMissing) {
-		return Extent{}, err
+		return source.Extent{}, err
 	}
 	if err := cat.unusable[topic]; err != nil {
-		return Extent{}, err
+		return source.Extent{}, err
 	}
 	ends, err := cl.listOffsets(ctx, cat.partitions(), logEnd, false)
-	extent := Extent{TopicID: hex.EncodeToString(cat.topics[topic].id[:]), Ends: map[int32]int64{}}
+	extent := source.Extent{TopicID: hex.EncodeToString(cat.topics[topic].id[:]), Ends: map[int32]int64{}}
 	for tp, end := range ends {
 		extent.Ends[tp.partition] = end
 	}
@@ -41,7 +35,7 @@ func (c *Cluster) Extent(ctx context.Context, topic string) (Extent, error) {
 
 // ReadBack visits a topic's records between two extents, outside any group. A
 // record is only valid during its visit.
-func (c *Cluster) ReadBack(ctx context.Context, topic string, after, upTo Extent, visit func(*source.Record)) error {
+func (c *Cluster) ReadBack(ctx context.Context, topic string, after, upTo source.Extent, visit func(*source.Record)) error {
 	cl, err := c.connect()
 	if err != nil {
 		return err

@@ -19,10 +19,10 @@ func (s *session) rebalanceOptions() []kgo.Opt {
 	opts := []kgo.Opt{
 		kgo.BlockRebalanceOnPoll(),
 		kgo.WithHooks(onGroupError(func(err error) {
-			s.problems.report("group", fmt.Errorf("group %q: %w", s.cfg.Group, explain(err)))
+			s.problems.Report("group", fmt.Errorf("group %q: %w", s.cfg.Group, explain(err)))
 			signal(s.looks)
 		})),
-		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { s.problems.report("group", nil) }),
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { s.problems.Report("group", nil) }),
 		kgo.OnOffsetsFetched(func(_ context.Context, _ *kgo.Client, resp *kmsg.OffsetFetchResponse) (err error) {
 			fetched, err = commitsOf(resp, s.topics.Load())
 			return err
@@ -146,7 +146,7 @@ func (s *session) disown(p *partition) (wasOwned bool) {
 	}
 	delete(s.owned, p.topicPartition)
 	p.Pause(false) // franz-go keeps a pause through rebalances
-	s.problems.report("partition "+p.String(), nil)
+	s.problems.Report("partition "+p.String(), nil)
 	return true
 }
 

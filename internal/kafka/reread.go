@@ -53,7 +53,7 @@ func (s *session) fetchAndFeed(ctx context.Context, cl *client, p *partition, fr
 	defer s.sink.Flush()
 	read, logStart, err := s.fetch(ctx, cl, p, from)
 	if err != nil {
-		s.problems.report("fetch "+p.topic, err)
+		s.problems.Report("fetch "+p.topic, err)
 		return false
 	}
 	if from < logStart {

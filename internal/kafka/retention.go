@@ -24,7 +24,7 @@ func (r *retentionWatch) check(ctx context.Context, s *session, ps []*partition)
 	if len(behind) > 0 && began.Sub(r.checked) < retentionCheckInterval {
 		return
 	}
-	defer s.problems.expire("retention ", began)
+	defer s.problems.Expire("retention ", began)
 	if len(behind) == 0 {
 		return
 	}
@@ -37,7 +37,7 @@ func (r *retentionWatch) check(ctx context.Context, s *session, ps []*partition)
 		// By size, only a log that is being trimmed and is all but caught up with tells.
 		nearTrim := known && start > previous && oldest-start < (status.End-start)/5
 		if young, ok := aged[p.topicPartition]; nearTrim || ok && (young < 0 || young > oldest) {
-			s.problems.report("retention "+p.topic,
+			s.problems.Report("retention "+p.topic,
 				fmt.Errorf("%s: retention will soon delete unfinished records, from offset %d on; finish or skip them, or raise it", p, oldest))
 		}
 	}

@@ -10,13 +10,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/problems"
 	"github.com/pushka/pushka/source"
 )
 
 // Source implements source.Source.
 type Source struct {
 	cfg                     Config
-	problems                problems
+	problems                *problems.Set
 	expired, commitFailures atomic.Int64
 
 	// betweenSessions is held by a seek, which ends a session and delays the next.
@@ -27,9 +28,12 @@ type Source struct {
 	deletedTopics sync.Map
 }
 
-// New checks that franz-go accepts cfg, and does no I/O.
-func New(cfg Config) (*Source, error) {
-	s := &Source{cfg: cfg, problems: problems{logger: cfg.Logger, current: map[string]problem{}}}
+// newSource checks that franz-go accepts cfg, and does no I/O.
+func newSource(cfg Config) (source.Source, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	s := &Source{cfg: cfg, problems: problems.New(cfg.Logger)}
 	cl, err := cfg.connect()
 	if err != nil {
 		return nil, err
@@ -64,7 +68,7 @@ func (s *Source) Run(ctx context.Context, sink source.Sink) error {
 
 // Status implements source.Source.
 func (s *Source) Status() source.Status {
-	status := source.Status{Problems: s.problems.list(), Expired: s.expired.Load(), CommitFailures: s.commitFailures.Load()}
+	status := source.Status{Problems: s.problems.List(), Expired: s.expired.Load(), CommitFailures: s.commitFailures.Load()}
 	if session := s.session.Load(); session != nil {
 		for _, p := range session.partitions() {
 			ps := p.status()

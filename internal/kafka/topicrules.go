@@ -48,9 +48,9 @@ func explainLookUp(err error) error {
 	case errors.Is(err, errMissing):
 		return fmt.Errorf("%w: %w; create it first", source.ErrNotFound, err)
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		return fmt.Errorf("%w to %w", ErrWriteDenied, err)
+		return fmt.Errorf("%w to %w", source.ErrWriteDenied, err)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w (%w)", ErrOutcomeUnknown, err)
+		return fmt.Errorf("%w (%w)", source.ErrOutcomeUnknown, err)
 	}
 	return err
 }
@@ -69,11 +69,11 @@ func (r topicRules) check(record *source.Record) error {
 func (r topicRules) explain(err error) error {
 	switch {
 	case isAny(err, context.DeadlineExceeded, context.Canceled, kgo.ErrClientClosed):
-		return ErrOutcomeUnknown
+		return source.ErrOutcomeUnknown
 	case errors.Is(err, kerr.MessageTooLarge):
-		return fmt.Errorf("%w for topic %q; make it smaller, or raise the topic's max.message.bytes: %w", ErrRecordTooLarge, r.topic, err)
+		return fmt.Errorf("%w for topic %q; make it smaller, or raise the topic's max.message.bytes: %w", source.ErrRecordTooLarge, r.topic, err)
 	case isAny(err, kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.InvalidTopicException):
-		return fmt.Errorf("%w to topic %q: %w", ErrWriteDenied, r.topic, explain(err))
+		return fmt.Errorf("%w to topic %q: %w", source.ErrWriteDenied, r.topic, explain(err))
 	case errors.Is(err, kerr.InvalidRecord):
 		return fmt.Errorf("%w: %w", source.Invalid("record", "was refused by the broker"), err)
 	}

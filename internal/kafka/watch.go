@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/pushka/pushka/source"
 )
 
 const (
@@ -33,7 +35,7 @@ func (s *session) watch(ctx context.Context) {
 	w := &watcher{session: s, subscribed: map[topicPartition]bool{}, refreshed: time.Now()}
 	for ctx.Err() == nil {
 		err := w.look(ctx)
-		s.problems.report("broker", err)
+		s.problems.Report("broker", err)
 		due := time.After(w.interval(err))
 		sleep(ctx, min(retryInterval, s.cfg.Settings.MetadataMaxAge)) // however many errors ask for a look
 		select {
@@ -53,7 +55,7 @@ func (w *watcher) interval(err error) time.Duration {
 	switch {
 	case err != nil:
 		return min(settings.MetadataMaxAge, time.Second)
-	case status.Lag > 0, len(status.Problems) > 0, slices.ContainsFunc(w.cfg.Selectors, func(s Selector) bool { return s.Pattern != nil }):
+	case status.Lag > 0, len(status.Problems) > 0, slices.ContainsFunc(w.cfg.Selectors, func(s source.Selector) bool { return s.Pattern != nil }):
 		return settings.MetadataMaxAge
 	}
 	return settings.IdleMetadataMaxAge
@@ -67,7 +69,7 @@ func (w *watcher) look(ctx context.Context) error {
 	if w.producer != nil && !w.fenced {
 		if err := w.fence(ctx); err != nil {
 			// franz-go never asks again after a refusal. Nothing is owned yet, so a new session costs little.
-			w.problems.report("broker", err)
+			w.problems.Report("broker", err)
 			sleep(ctx, time.Second)
 			w.end()
 			return err
@@ -88,7 +90,7 @@ func (w *watcher) look(ctx context.Context) error {
 		return err
 	}
 	for _, recurring := range []string{"fetch ", "commit", "dead letters"} {
-		w.problems.expire(recurring, time.Now().Add(-errorLife-w.cfg.Settings.RequestTimeout))
+		w.problems.Expire(recurring, time.Now().Add(-errorLife-w.cfg.Settings.RequestTimeout))
 	}
 	if time.Since(w.refreshed) > refreshInterval {
 		w.refreshed = time.Now()
@@ -128,22 +130,22 @@ func (w *watcher) lostTopic(cat *catalog) (lost bool) {
 func (w *watcher) reportTopics(cat *catalog) {
 	began := time.Now()
 	for name, err := range cat.unusable {
-		w.problems.report("topic "+name, err)
+		w.problems.Report("topic "+name, err)
 	}
 	for name, info := range cat.topics {
 		if partition, absent := info.absentPartition(); absent {
-			w.problems.report("topic "+name, fmt.Errorf("topic %q has no partition %d", name, partition))
+			w.problems.Report("topic "+name, fmt.Errorf("topic %q has no partition %d", name, partition))
 		}
 		for partition, leader := range info.leaders {
 			if leader < 0 {
-				w.problems.report("topic "+name, fmt.Errorf("%s/%d has no leader", name, partition))
+				w.problems.Report("topic "+name, fmt.Errorf("%s/%d has no leader", name, partition))
 			}
 		}
 	}
 	if len(cat.topics)+len(cat.unusable) == 0 {
-		w.problems.report("topic pattern", errors.New("no topic matches the pattern yet"))
+		w.problems.Report("topic pattern", errors.New("no topic matches the pattern yet"))
 	}
-	w.problems.expire("topic ", began)
+	w.problems.Expire("topic ", began)
 }
 
 // subscribe starts on the partitions that are new.

@@ -79,7 +79,7 @@ func (w *writer) readRules(ctx context.Context, topic string) (topicRules, error
 }
 
 // isOutdated reports whether records failed because of what the writer remembers of their topic, or of its rights.
-func (w *writer) isOutdated(ctx context.Context, known topicRules, outcomes []Outcome) bool {
+func (w *writer) isOutdated(ctx context.Context, known topicRules, outcomes []source.Outcome) bool {
 	if slices.ContainsFunc(outcomes, lostItsTopic) || slices.ContainsFunc(outcomes, gotNoProducerID) {
 		return true
 	}
@@ -90,15 +90,15 @@ func (w *writer) isOutdated(ctx context.Context, known topicRules, outcomes []Ou
 	return err == nil && now != known || errors.Is(err, source.ErrNotFound)
 }
 
-func lostItsTopic(o Outcome) bool {
+func lostItsTopic(o source.Outcome) bool {
 	return o.Err != nil && isAny(o.Err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID)
 }
 
 // gotNoProducerID is the lot of a principal that may write to no topic. franz-go never asks again.
-func gotNoProducerID(o Outcome) bool { return errors.Is(o.Err, kerr.ClusterAuthorizationFailed) }
+func gotNoProducerID(o source.Outcome) bool { return errors.Is(o.Err, kerr.ClusterAuthorizationFailed) }
 
-func brokeARule(o Outcome) bool {
-	return o.Err != nil && (errors.Is(o.Err, ErrRecordTooLarge) || has[*source.FieldError](o.Err))
+func brokeARule(o source.Outcome) bool {
+	return o.Err != nil && (errors.Is(o.Err, source.ErrRecordTooLarge) || has[*source.FieldError](o.Err))
 }
 
 // partitioner places a record as Java's producer does: where it says, else by the
@@ -111,11 +111,11 @@ func (partitioner) ForTopic(topic string) kgo.TopicPartitioner {
 }
 
 func (partitioner) RequiresConsistency(r *kgo.Record) bool {
-	return r.Partition != AnyPartition || r.Key != nil
+	return r.Partition != source.AnyPartition || r.Key != nil
 }
 
 func (p partitioner) PartitionByBackup(r *kgo.Record, n int, backup kgo.TopicBackupIter) int {
-	if r.Partition != AnyPartition {
+	if r.Partition != source.AnyPartition {
 		return int(r.Partition)
 	}
 	return p.TopicBackupPartitioner.PartitionByBackup(r, n, backup)

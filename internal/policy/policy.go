@@ -6,8 +6,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/store"
+	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/webhook"
 	"github.com/pushka/pushka/source"
 )
@@ -21,7 +21,7 @@ type Policy struct {
 }
 
 // Check says why a resolved subscription is not allowed, apart from its Destinations.
-func (p Policy) Check(entry store.Entry) error {
+func (p Policy) Check(entry store.Entry, on subscription.Broker) error {
 	const notAllowed = "%.250q is not among the service's --allow-topic; choose one that is, or have it added"
 	spec := entry.Spec
 	for i, t := range spec.Topics {
@@ -29,7 +29,7 @@ func (p Policy) Check(entry store.Entry) error {
 			return source.Invalid(fmt.Sprintf("topics[%d]", i), notAllowed, t.Name)
 		}
 	}
-	if dead := spec.DeadLetter.Topic; dead != "" && dead != kafka.DeadLetterTopic(entry.Name) && p.Excludes(dead) {
+	if dead := spec.DeadLetter.Topic; dead != "" && dead != on.DeadLetterTopic(entry.Name) && p.Excludes(dead) {
 		return source.Invalid("deadLetter.topic", notAllowed, dead)
 	}
 	if spec.Reply != nil && p.Excludes(spec.Reply.Topic) {

@@ -25,7 +25,7 @@ func (b Brokers) Decode(data []byte) (store.Entry, error) {
 		return store.Entry{}, err
 	}
 	broker, _ := b.of(c)
-	return c.entry(broker.Properties)
+	return c.entry(broker)
 }
 
 func (b Brokers) of(c *consumer) (subscription.Broker, bool) {

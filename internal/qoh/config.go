@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pushka/pushka/internal/broker"
 	"github.com/pushka/pushka/internal/spring"
 	"github.com/pushka/pushka/internal/subscription"
 )
@@ -94,9 +95,18 @@ func readBrokers(p *spring.Properties) (brokers []subscription.Broker, err error
 			return nil, fmt.Errorf("%s: %s needs a name, for subscriptions to refer to it by", first.Where, key)
 		case slices.ContainsFunc(brokers, func(b subscription.Broker) bool { return b.Name == name.Value }):
 			return nil, name.Errorf("another broker has this name; rename one")
-		case hasOrigin && !strings.EqualFold(origin.Value, "kafka"):
-			return nil, origin.Errorf("%q is not supported; use kafka", origin.Value)
 		}
-		brokers = append(brokers, subscription.Broker{Name: name.Value, Properties: config})
+		b := subscription.Broker{Name: name.Value, Properties: config}
+		if kind := strings.ToLower(origin.Value); hasOrigin && kind != broker.Kafka {
+			b.Addresses = broker.Split([]string{config["url"]})
+			delete(config, "url")
+			if !slices.Contains(broker.Kinds(), kind) {
+				return nil, origin.Errorf("%q is not supported; use one of %s", origin.Value, strings.Join(broker.Kinds(), ", "))
+			}
+			if broker.KindOf(b.Addresses) != kind {
+				return nil, origin.Errorf("needs a URL of %s as %s.config.url; see docs/brokers.md", kind, key)
+			}
+		}
+		brokers = append(brokers, b)
 	}
 }

@@ -102,7 +102,7 @@ func (h Routes) subscribe(r *http.Request, c *consumer) *refusal {
 	if !known {
 		return refuse(http.StatusBadRequest, noBroker(c), nil)
 	}
-	entry, err := c.entry(broker.Properties)
+	entry, err := c.entry(broker)
 	if err == nil {
 		_, err = h.Service.Put(r.Context(), h.Store, entry, service.Conditions{Absent: true})
 	}

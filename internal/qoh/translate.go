@@ -35,8 +35,8 @@ func (c *consumer) checkSendable() error {
 		subscription.CheckHeaders("subscriptionMethod.additionalHeaders", c.headers()))
 }
 
-// entry translates a valid consumer, whose broker has the given properties.
-func (c *consumer) entry(properties map[string]string) (store.Entry, error) {
+// entry translates a valid consumer.
+func (c *consumer) entry(broker subscription.Broker) (store.Entry, error) {
 	m := c.Method
 	spec := subscription.Spec{
 		URL: string(*m.URI), Method: string(*m.Method), Headers: c.headers(),
@@ -51,8 +51,11 @@ func (c *consumer) entry(properties map[string]string) (store.Entry, error) {
 		spec.Retry.Attempts = int(min(m.RetryBeforeCommit, math.MaxInt32-1)) + 1
 	}
 	// Range is the original's, so the two can share a group during a change-over.
-	if _, chosen := properties["partition.assignment.strategy"]; !chosen {
+	if _, chosen := broker.Properties["partition.assignment.strategy"]; !chosen {
 		spec.Kafka["partition.assignment.strategy"] = "range"
+	}
+	if !broker.IsKafka() {
+		spec.Kafka = nil
 	}
 	var err error
 	if spec.Topics, err = c.topics(); err != nil {

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
 )
@@ -18,32 +18,34 @@ const pingInterval = time.Second
 
 type broker struct {
 	subscription.Broker
-	cluster   kafka.Cluster
-	producer  *kafka.Producer
+	client    source.Broker
 	answering atomic.Bool
 }
 
 func (s *Service) watchBrokers() error {
 	for _, configured := range s.cfg.Brokers {
-		cluster, err := kafka.NewCluster(configured.Addresses, configured.Properties, nil)
+		client, err := configured.Open()
 		if err != nil {
 			return fmt.Errorf("broker %q: %w", configured.Name, err)
 		}
-		monitor, err := cluster.Monitor()
-		if err != nil {
-			return fmt.Errorf("broker %q: %w", configured.Name, err)
-		}
-		b := &broker{Broker: configured, cluster: cluster, producer: cluster.Producer()}
+		b := &broker{Broker: configured, client: client}
 		s.brokers[b.Name] = b
-		s.goroutines.Go(func() { s.watchBroker(b, monitor) })
+		s.goroutines.Go(func() { s.watchBroker(b) })
 	}
 	return nil
 }
 
-func (s *Service) watchBroker(b *broker, monitor *kafka.Monitor) {
-	defer monitor.Close()
+func (s *Service) closeBrokers() {
+	var closing sync.WaitGroup
+	for _, b := range s.brokers {
+		closing.Go(b.client.Close)
+	}
+	closing.Wait()
+}
+
+func (s *Service) watchBroker(b *broker) {
 	for first := true; s.ctx.Err() == nil; first = false {
-		err := monitor.Ping(s.ctx)
+		err := b.client.Ping(s.ctx)
 		if was := b.answering.Swap(err == nil); s.ctx.Err() == nil && (first || was != (err == nil)) {
 			if err != nil {
 				s.cfg.Logger.Error("the broker does not answer", "broker", b.Name, "error", err)

@@ -146,7 +146,7 @@ func keptTopics(old, next subscription.Spec) []subscription.Topic {
 	})
 }
 
-// Delete drains a subscription and forgets it. Its offsets and dead letters stay in Kafka.
+// Delete drains a subscription and forgets it. Its offsets and dead letters stay in the broker.
 func (s *Service) Delete(ctx context.Context, name string, c Conditions) error {
 	return s.changeStored(ctx, name, func(ctx context.Context, r *runner) error {
 		if err := c.check(r); err != nil || c.DryRun {

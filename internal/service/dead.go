@@ -11,7 +11,6 @@ import (
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/dead"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/percent"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/source"
@@ -31,7 +30,7 @@ type CauseCount struct {
 	Count int    `json:"count"`
 }
 
-// DeadLetter names a dead letter's origin and cause. Its value stays in Kafka.
+// DeadLetter names a dead letter's origin and cause. Its value stays in the broker.
 type DeadLetter struct {
 	ID        string    `json:"id"`
 	Topic     string    `json:"topic"`
@@ -117,17 +116,17 @@ func (s *Service) DeadLetter(ctx context.Context, name, id string) (whole WholeD
 }
 
 // readDeadLetters visits those that no redrive has taken, and returns how far it read.
-func (r *runner) readDeadLetters(ctx context.Context, visit func(stored *pushka.Record, letter dead.Letter)) (kafka.Extent, error) {
+func (r *runner) readDeadLetters(ctx context.Context, visit func(stored *pushka.Record, letter dead.Letter)) (source.Extent, error) {
 	topic := r.spec.DeadLetter.Topic
 	if err := r.checkRunning(); err != nil || topic == "" {
-		return kafka.Extent{}, err
+		return source.Extent{}, err
 	}
-	extent, err := r.broker.cluster.Extent(ctx, topic)
+	extent, err := r.broker.client.Extent(ctx, topic)
 	if err != nil {
 		return extent, err
 	}
 	taken := redrivesOf(r.stored().Redrives, extent)
-	return extent, r.broker.cluster.ReadBack(ctx, topic, taken.allUpTo(), extent, func(stored *pushka.Record) {
+	return extent, r.broker.client.ReadBack(ctx, topic, taken.allUpTo(), extent, func(stored *pushka.Record) {
 		if letter, ok := r.open(stored); ok && !taken.cover(stored, letter) {
 			visit(stored, letter)
 		}
@@ -140,11 +139,14 @@ func (r *runner) open(stored *pushka.Record) (dead.Letter, bool) {
 	return letter, ok && letter.Group == r.spec.Group
 }
 
-// redrives are those of one life of a dead-letter topic.
+// redrives are those whose letters are still in a dead-letter topic: the ones of its
+// present life, or from a queue the one under way.
 type redrives []store.Redrive
 
-func redrivesOf(all []store.Redrive, topic kafka.Extent) redrives {
-	return slices.DeleteFunc(slices.Clone(all), func(job store.Redrive) bool { return job.UpTo.TopicID != topic.TopicID })
+func redrivesOf(all []store.Redrive, topic source.Extent) redrives {
+	return slices.DeleteFunc(slices.Clone(all), func(job store.Redrive) bool {
+		return job.UpTo.TopicID != topic.TopicID || job.Done && topic.TopicID == ""
+	})
 }
 
 func (jobs redrives) cover(stored *pushka.Record, letter dead.Letter) bool {
@@ -161,7 +163,7 @@ func picks(job store.Redrive, letter dead.Letter) bool {
 }
 
 // allUpTo is how far the redrives have taken every letter.
-func (jobs redrives) allUpTo() (extent kafka.Extent) {
+func (jobs redrives) allUpTo() (extent source.Extent) {
 	for _, job := range jobs {
 		if job.Cause == "" && len(job.IDs) == 0 {
 			extent = job.UpTo

@@ -14,7 +14,6 @@ import (
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/dead"
 	"github.com/pushka/pushka/internal/defaults"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
@@ -90,8 +89,8 @@ func (r *runner) keepRedriving(ctx context.Context) {
 	}
 }
 
-// redrive is one more consumer, of the dead-letter topic. Its offsets and ack
-// map, under a group of its own, are what lets it resume after a restart.
+// redrive is one more consumer, of the dead-letter topic. It resumes after a restart
+// from its commits, under a group of its own, or with the letters left in a queue.
 func (r *runner) redrive(tenure context.Context, job store.Redrive) error {
 	ctx, stop := context.WithCancel(tenure)
 	defer stop()
@@ -121,7 +120,11 @@ func (r *runner) redrive(tenure context.Context, job store.Redrive) error {
 func (r *runner) newRedriver(job store.Redrive) (*pushka.Consumer, error) {
 	earlier := slices.DeleteFunc(redrivesOf(r.stored().Redrives, job.UpTo), func(other store.Redrive) bool { return other.ID == job.ID })
 	cfg := r.config(pushka.Prepared, []subscription.Topic{{Name: r.spec.DeadLetter.Topic, Partitions: slices.Sorted(maps.Keys(job.UpTo.Ends))}})
-	cfg.Group, cfg.DeadLetter.Redrive = kafka.OwnTopicPrefix+"redrive."+job.ID, true
+	cfg.Group = source.OwnPrefix + "redrive." + job.ID
+	cfg.DeadLetter.Redrive = func(stored *pushka.Record) bool {
+		letter, ok := r.open(stored)
+		return ok && covers(job, stored, letter) && !earlier.cover(stored, letter)
+	}
 	if r.spec.Reply != nil {
 		cfg.Reply.TransactionalID = cfg.Group
 	}
@@ -136,10 +139,7 @@ func (r *runner) newRedriver(job store.Redrive) (*pushka.Consumer, error) {
 	}
 	pace := rate.NewLimiter(rate.Limit(job.Rate), 1+int(min(job.Rate/100, 1000)))
 	return r.receiver.After(func(ctx context.Context, stored *pushka.Record) (*pushka.Record, error) {
-		letter, ok := r.open(stored)
-		if !ok || !covers(job, stored, letter) || earlier.cover(stored, letter) {
-			return nil, pushka.ErrExcluded
-		}
+		letter, _ := r.open(stored)
 		return letter.Original, pushka.Unavailable(pace.Wait(ctx))
 	}).Consumer(cfg)
 }
@@ -148,7 +148,7 @@ func (r *runner) newRedriver(job store.Redrive) (*pushka.Consumer, error) {
 func (r *runner) awaitRedrive(ctx context.Context, job store.Redrive, consumer *pushka.Consumer) error {
 	for tick := 0; offsetsLeft(job, consumer.Status().Partitions) > 0; tick++ {
 		if tick%100 == 0 {
-			if now, err := r.broker.cluster.Extent(ctx, r.spec.DeadLetter.Topic); err == nil && now.TopicID != job.UpTo.TopicID {
+			if now, err := r.broker.client.Extent(ctx, r.spec.DeadLetter.Topic); err == nil && now.TopicID != job.UpTo.TopicID {
 				return nil
 			}
 		}
@@ -186,7 +186,7 @@ func redriveStatus(job store.Redrive, redriver *pushka.Consumer, into *source.St
 		own = redriver.Status().Status
 	}
 	if !job.Done {
-		status.Remaining = int(min(int64(job.Records), offsetsLeft(job, own.Partitions)))
+		status.Remaining = int(max(min(int64(job.Records)-own.Delivered-own.Excluded-own.DeadLettered, offsetsLeft(job, own.Partitions)), 0))
 	}
 	into.Problems, into.Stuck = append(into.Problems, own.Problems...), append(into.Stuck, own.Stuck...)
 	return status

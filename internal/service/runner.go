@@ -11,7 +11,6 @@ import (
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/deliver"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/webhook"
@@ -87,7 +86,7 @@ func (r *runner) config(start pushka.Position, topics []subscription.Topic) push
 	spec.Start, spec.Topics = start, topics
 	cfg := spec.Config(r.broker.Broker, r.logger)
 	if spec.Reply != nil {
-		cfg.Reply.TransactionalID = kafka.OwnTopicPrefix + r.name + "." + r.service.cfg.Node
+		cfg.Reply.TransactionalID = source.OwnPrefix + r.name + "." + r.service.cfg.Node
 	}
 	cfg.Budget = r.service.budget
 	cfg.Concurrency = min(cfg.Concurrency, cmp.Or(r.service.cfg.MaxConcurrency, cfg.Concurrency))

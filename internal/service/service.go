@@ -122,7 +122,7 @@ func (s *Service) Close() {
 	s.mu.Unlock()
 	s.goroutines.Wait()
 	s.leave()
-	s.closeProducers()
+	s.closeBrokers()
 }
 
 // Get returns a subscription, secrets and all.

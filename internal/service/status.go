@@ -99,7 +99,6 @@ func (s *Status) add(part Status) {
 			s.Problems = append(s.Problems, problem)
 		}
 	}
-	s.Lag += part.Lag
 	s.Delivered += part.Delivered
 	s.Excluded += part.Excluded
 	s.Failures += part.Failures
@@ -125,6 +124,12 @@ func (s *Status) add(part Status) {
 	slices.SortFunc(s.Partitions, func(a, b source.PartitionStatus) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
+	s.Lag = 0
+	for i, p := range s.Partitions { // the nodes that share a queue each report all of its lag
+		if i == 0 || p.Topic != s.Partitions[i-1].Topic || p.Partition != s.Partitions[i-1].Partition {
+			s.Lag += p.Lag
+		}
+	}
 	slices.SortStableFunc(s.Stuck, func(a, b source.StuckRecord) int { return a.Since.Compare(b.Since) })
 	s.Stuck = s.Stuck[:min(len(s.Stuck), maxStuckListed)]
 }

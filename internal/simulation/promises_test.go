@@ -80,7 +80,7 @@ func (w *world) checkAttemptsKept(p *partition) {
 // promise4Applies if the stuck records fit the map, there is a place beside the
 // one kept for the oldest, and those that cannot be parked fit the memory.
 func (w *world) promise4Applies() bool {
-	return w.room == ackmap.MaxRoom && w.maxUncommitted > 1 && (w.order == ackmap.ByKey || w.order == ackmap.Unordered && w.memory >= 1000)
+	return w.room == ackmap.MaxRoom && w.maxUncommitted > 1 && (w.order == source.ByKey || w.order == source.Unordered && w.memory >= 1000)
 }
 
 func (w *world) healthyKeysDone() bool {

@@ -54,7 +54,7 @@ func (s Spec) checkBatchAndReply() error {
 	case s.Reply != nil:
 		byHand := slices.ContainsFunc(s.Topics, func(t Topic) bool { return len(t.Partitions) > 0 })
 		return cmp.Or(kafka.CheckTopicName("reply.topic", s.Reply.Topic),
-			source.Require(!strings.HasPrefix(s.Reply.Topic, kafka.OwnTopicPrefix) && s.Reply.Topic != s.DeadLetter.Topic,
+			source.Require(!strings.HasPrefix(s.Reply.Topic, source.OwnPrefix) && s.Reply.Topic != s.DeadLetter.Topic,
 				"reply.topic", "is one of Pushka's own topics, or the dead letters'; name another"),
 			source.Require(!byHand, "reply", "cannot go with partitions: only a consumer group keeps a node that has lost them from writing"))
 	}

@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/broker"
 	"github.com/pushka/pushka/internal/defaults"
-	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/kafka/property"
+	"github.com/pushka/pushka/source"
 )
 
 // Spec is a subscription. docs/service.md describes each field.
@@ -31,6 +32,7 @@ type Spec struct {
 	Broker      string          `json:"broker,omitzero"`
 	Group       string          `json:"group,omitzero"`
 	Start       pushka.Position `json:"start,omitzero"`
+	Key         string          `json:"key,omitzero"`
 	Order       pushka.Order    `json:"order,omitzero"`
 	Concurrency Count           `json:"concurrency,omitzero"`
 	Rate        float64         `json:"rate,omitzero"`
@@ -87,20 +89,32 @@ type Broker struct {
 	Properties map[string]string
 }
 
+// IsKafka reports whether the broker is of no other kind.
+func (b Broker) IsKafka() bool { return broker.KindOf(b.Addresses) == broker.Kafka }
+
+// DeadLetterTopic is the default for a subscription.
+func (b Broker) DeadLetterTopic(name string) string { return broker.DeadLetterTopic(b.Addresses, name) }
+
+// Open checks the broker's settings, and does no I/O.
+func (b Broker) Open() (source.Broker, error) {
+	opened, _, err := broker.Open(b.Addresses, b.Properties, nil)
+	return opened, err
+}
+
 // Resolve checks the fields that the library does not, and fills in every
 // default, so that a stored subscription keeps its meaning when defaults change.
-func (s Spec) Resolve(name string, broker Broker) (Spec, error) {
+func (s Spec) Resolve(name string, on Broker) (Spec, error) {
 	if err := property.CheckTuning(s.properties(nil)); err != nil {
 		return s, err
 	}
-	settings, err := property.Parse(s.properties(broker.Properties))
+	settings, err := property.Parse(s.properties(on.Properties))
 	if err != nil {
 		return s, err
 	}
 	if settings.Reset != property.None {
 		s.Start = cmp.Or(s.Start, settings.Reset, pushka.Latest)
 	}
-	s.Broker, s.Group, s.Order = broker.Name, cmp.Or(s.Group, name), cmp.Or(s.Order, pushka.ByKey)
+	s.Broker, s.Group, s.Order = on.Name, cmp.Or(s.Group, name), cmp.Or(s.Order, pushka.ByKey)
 	s.Method, s.Timeout = cmp.Or(s.Method, http.MethodPost), cmp.Or(s.Timeout, Duration(30*time.Second))
 	if !s.HasBody() {
 		s.QueryParam = cmp.Or(s.QueryParam, "message")
@@ -112,14 +126,14 @@ func (s Spec) Resolve(name string, broker Broker) (Spec, error) {
 		s.Retry.Unavailable = slices.DeleteFunc([]int{401, 429, 503}, func(status int) bool { return slices.Contains(s.Retry.Permanent, status) })
 	}
 	if !s.DeadLetter.Discard {
-		s.DeadLetter.Topic = cmp.Or(s.DeadLetter.Topic, kafka.DeadLetterTopic(name))
+		s.DeadLetter.Topic = cmp.Or(s.DeadLetter.Topic, on.DeadLetterTopic(name))
 	}
 	s.Commit.Interval = cmp.Or(s.Commit.Interval, Duration(settings.CommitInterval), Duration(defaults.CommitInterval))
 	s.Commit.MaxUncommitted = cmp.Or(s.Commit.MaxUncommitted, defaults.MaxUncommitted)
 	s.Batch = s.Batch.resolved()
 	s.DrainTimeout = cmp.Or(s.DrainTimeout, Duration(defaults.DrainTimeout))
 	s.MaxBufferedBytes = cmp.Or(s.MaxBufferedBytes, defaults.MaxBufferedBytes)
-	return s, cmp.Or(s.check(), s.checkBatchAndReply(), s.checkDecode(broker), s.checkFilter(), s.checkFormat())
+	return s, cmp.Or(s.check(), s.checkBatchAndReply(), s.checkDecode(on), s.checkFilter(), s.checkFormat())
 }
 
 // HasBody reports whether the value goes in the body, not in the query.
@@ -128,13 +142,13 @@ func (s Spec) HasBody() bool {
 }
 
 // Config is the library's configuration for a resolved subscription.
-func (s Spec) Config(broker Broker, logger *slog.Logger) pushka.Config {
+func (s Spec) Config(on Broker, logger *slog.Logger) pushka.Config {
 	cfg := pushka.Config{
-		Brokers: broker.Addresses, Group: s.Group, Start: s.Start, Order: s.Order, Concurrency: int(s.Concurrency),
+		Brokers: on.Addresses, Group: s.Group, Start: s.Start, Key: s.Key, Order: s.Order, Concurrency: int(s.Concurrency),
 		Retry:      pushka.RetryPolicy{Attempts: s.Retry.Attempts, MinDelay: time.Duration(s.Retry.MinDelay), MaxDelay: time.Duration(s.Retry.MaxDelay)},
 		DeadLetter: pushka.DeadLetter{Topic: s.DeadLetter.Topic, Discard: s.DeadLetter.Discard},
 		Commit:     s.Commit.config(), DrainTimeout: time.Duration(s.DrainTimeout), MaxBufferedBytes: int(s.MaxBufferedBytes),
-		Kafka: s.properties(broker.Properties), Logger: logger,
+		Kafka: s.properties(on.Properties), Logger: logger,
 	}
 	if cfg.Rate = s.Rate; s.Batch != nil {
 		cfg.Batch = pushka.Batch{MaxRecords: int(s.Batch.MaxRecords), MaxBytes: int(s.Batch.MaxBytes), MaxWait: time.Duration(s.Batch.MaxWait)}
@@ -155,9 +169,9 @@ func (c Commit) config() pushka.Commit {
 }
 
 // properties lays the subscription's over the broker's.
-func (s Spec) properties(broker map[string]string) map[string]string {
+func (s Spec) properties(brokers map[string]string) map[string]string {
 	all := map[string]string{}
-	maps.Copy(all, broker)
+	maps.Copy(all, brokers)
 	for name, value := range s.Kafka {
 		all[name] = string(value)
 	}

@@ -9,6 +9,8 @@ import (
 	"net"
 	"sync"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // givenPorts holds the addresses that ClosedPort has returned. A test may listen on its own later.
@@ -99,4 +101,32 @@ func (n *Network) Freeze() {
 		close(l.frozen)
 	}
 	n.links = nil
+}
+
+// Proxy listens on loopback, and carries each connection through the network to a server.
+func (n *Network) Proxy(t testing.TB, server string) (address string) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	var carrying sync.WaitGroup
+	pour := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_, _ = to.Close(), from.Close()
+	}
+	carrying.Go(func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			context.AfterFunc(t.Context(), func() { _ = near.Close() })
+			if far, err := n.Dial(t.Context(), "tcp", server); err != nil {
+				_ = near.Close()
+			} else {
+				carrying.Go(func() { pour(far, near) })
+				carrying.Go(func() { pour(near, far) })
+			}
+		}
+	})
+	t.Cleanup(func() {
+		_ = listener.Close()
+		carrying.Wait()
+	})
+	return listener.Addr().String()
 }

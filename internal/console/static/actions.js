@@ -92,7 +92,7 @@ async function remove(name) {
   const {etag} = await call('GET', pathOf(name));
   await openDialog({
     title: `Delete ${name}?`,
-    body: h('p', 'Requests in flight finish, and then delivery stops. Its offsets and dead letters stay in Kafka; its settings and secrets are gone.'),
+    body: h('p', 'Requests in flight finish, and then delivery stops. Its offsets and dead letters stay in the broker; its settings and secrets are gone.'),
     action: 'Delete subscription',
     danger: true,
     async submit() {

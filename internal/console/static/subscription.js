@@ -75,7 +75,7 @@ export function subscriptionPage(name, {draw, refresh}) {
     ];
     return [
       troubles.map(trouble => h('p.notice.bad', trouble)),
-      isPaused && h('p.notice.quiet', 'Paused. Nothing is sent until it is resumed; records wait in Kafka.'),
+      isPaused && h('p.notice.quiet', 'Paused. Nothing is sent until it is resumed; records wait in the broker.'),
       stuck.length === 0 && status.state === 'running' && h('p.notice.good', 'Nothing is stuck.'),
       stuck.length > 0 && h('section.card.warn', {id: 'stuck'},
         h('header',

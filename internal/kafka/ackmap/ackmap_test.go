@@ -23,7 +23,7 @@ func sample() *Ledger {
 	l := New(binding, 100, Unknown)
 	scan := l.Scan(100)
 	for i, key := range [][]byte{[]byte("a"), []byte("a"), nil, []byte("b"), []byte("c")} {
-		scan.Record(int64(100+i), 7, ByKey.Lane(key))
+		scan.Record(int64(100+i), 7, source.ByKey.Lane(key))
 	}
 	scan.End(105)
 	l.Fail(100, 3)
@@ -32,7 +32,7 @@ func sample() *Ledger {
 }
 
 func TestTheFormatIsFixed(t *testing.T) {
-	assert.Equal(t, source.Lane(0xd24ec4f1a98c), ByKey.Lane([]byte("a")), "the top 48 bits of XXH64")
+	assert.Equal(t, source.Lane(0xd24ec4f1a98c), source.ByKey.Lane([]byte("a")), "the top 48 bits of XXH64")
 	snapshot := sample().Snapshot(MaxRoom)
 	assert.EqualValues(t, 100, snapshot.Offset)
 	assert.Equal(t, stored, snapshot.Metadata)
@@ -49,7 +49,7 @@ func TestMetadataThatIsNotForThisCommitIsIgnored(t *testing.T) {
 	assert.EqualValues(t, 104, frontier(binding, 100, stored))
 	assert.EqualValues(t, 99, frontier(binding, 99, stored))
 	assert.EqualValues(t, 100, frontier(Binding{}, 100, stored))
-	assert.EqualValues(t, 100, frontier(Binding{binding.TopicID, Unordered}, 100, stored))
+	assert.EqualValues(t, 100, frontier(Binding{binding.TopicID, source.Unordered}, 100, stored))
 	assert.EqualValues(t, 100, frontier(binding, 100, "consumer-1-7d2f"))
 	for i := range len(stored) - 1 {
 		assert.EqualValues(t, 100, frontier(binding, 100, stored[:i]))
@@ -62,7 +62,7 @@ func TestTheMapHoldsOverTwoHundredKeysAtTheirWorst(t *testing.T) {
 	l := New(binding, first, math.MaxInt32-1)
 	scan := l.Scan(first)
 	for i := range int64(300) {
-		scan.Record(first+i*gap, math.MaxInt32-1, ByKey.Lane(fmt.Append(nil, i)))
+		scan.Record(first+i*gap, math.MaxInt32-1, source.ByKey.Lane(fmt.Append(nil, i)))
 	}
 	scan.End(first + 300*gap)
 	for i := range int64(300) {

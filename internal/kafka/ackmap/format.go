@@ -7,8 +7,6 @@ import (
 	"math"
 	"strings"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/pushka/pushka/source"
 )
 
@@ -25,7 +23,7 @@ const (
 	laneRoom   = 16
 	singleRoom = 8
 	maxMarks   = MaxRoom / singleRoom
-	laneBytes  = 6
+	laneBytes  = source.LaneBytes
 )
 
 func (m mark) room() int {
@@ -35,33 +33,10 @@ func (m mark) room() int {
 	return laneRoom
 }
 
-// Order says which records of a partition share a lane.
-type Order uint8
-
-// The numbers are part of the format.
-const (
-	ByKey Order = iota
-	ByPartition
-	Unordered
-)
-
-// Lane is the lane of a record with this key. The engine orders by the same
-// hash that the map stores: were two colliding keys to run apart, healing one
-// would pass the other's backlog off as finished.
-func (o Order) Lane(key []byte) source.Lane {
-	switch {
-	case o == ByPartition:
-		return 1
-	case o == Unordered || key == nil:
-		return source.NoLane
-	}
-	return source.Lane(max(xxhash.Sum64(key)>>(64-8*laneBytes), 1))
-}
-
 // Binding is what a map is only valid for, beside its committed offset.
 type Binding struct {
 	TopicID [16]byte
-	Order   Order
+	Order   source.Order
 }
 
 // TopicOf returns the ID of the topic that metadata was written for, if it is ours.
@@ -108,7 +83,7 @@ func decode(metadata string) (m ackMap, ok bool) {
 	}
 	r := reader{rest: b[:body]}
 	r.fill(m.binding.TopicID[:])
-	m.binding.Order = Order(r.uvarint(int64(Unordered)))
+	m.binding.Order = source.Order(r.uvarint(int64(source.Unordered)))
 	m.offset = r.uvarint(math.MaxInt64)
 	m.frontier = m.offset + r.uvarint(math.MaxInt64-m.offset)
 	m.epoch = int32(r.uvarint(math.MaxInt32) - 1)

@@ -1,4 +1,5 @@
-package kafka
+// Package problems keeps what is wrong with a source right now.
+package problems
 
 import (
 	"context"
@@ -11,9 +12,9 @@ import (
 	"time"
 )
 
-// problems is what is wrong right now, by subject. Each is logged when it
+// Set holds problems by subject. Each is logged when it
 // begins and when it ends, not while it lasts.
-type problems struct {
+type Set struct {
 	logger  *slog.Logger
 	mu      sync.Mutex
 	current map[string]problem
@@ -24,8 +25,11 @@ type problem struct {
 	seen time.Time
 }
 
-// report sets a subject's problem, or ends it if err is nil.
-func (p *problems) report(subject string, err error) {
+// New returns an empty set.
+func New(logger *slog.Logger) *Set { return &Set{logger: logger, current: map[string]problem{}} }
+
+// Report sets a subject's problem, or ends it if err is nil.
+func (p *Set) Report(subject string, err error) {
 	if errors.Is(err, context.Canceled) {
 		return
 	}
@@ -43,8 +47,8 @@ func (p *problems) report(subject string, err error) {
 	}
 }
 
-// expire ends the problems under a prefix that were last reported before a time.
-func (p *problems) expire(prefix string, before time.Time) {
+// Expire ends the problems under a prefix that were last reported before a time.
+func (p *Set) Expire(prefix string, before time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for subject, problem := range p.current {
@@ -54,12 +58,13 @@ func (p *problems) expire(prefix string, before time.Time) {
 	}
 }
 
-func (p *problems) end(subject string, was problem) {
+func (p *Set) end(subject string, was problem) {
 	p.logger.Info("no longer a problem", "was", was.text)
 	delete(p.current, subject)
 }
 
-func (p *problems) list() (texts []string) {
+// List returns the problems, in the order of their subjects.
+func (p *Set) List() (texts []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, subject := range slices.Sorted(maps.Keys(p.current)) {

@@ -1,0 +1,188 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/internal/testkit"
+	"github.com/pushka/pushka/internal/testkit/servers"
+)
+
+// testLease is short, so that tests outlast it, but not so short that a busy machine loses it.
+const testLease = "3s"
+
+// venue is a running broker of any kind.
+type venue struct {
+	client       servers.Client
+	kafka        *testkit.Kafka  // or else
+	server       *servers.Server // with
+	certificates string          // ca.pem, client.pem and client.key
+}
+
+func kafkaVenue(t *testing.T) venue {
+	t.Helper()
+	k := testkit.NewKafka(t)
+	return venue{client: kafkaClient{k}, kafka: k}
+}
+
+func serverVenue(t *testing.T, kind func(servers.Options) (*servers.Server, error), o servers.Options) venue {
+	t.Helper()
+	if os.Getenv("PUSHKA_TEST_SERVERS") == "" {
+		t.Skip("needs nats-server, redis-server and rabbitmq-server; set PUSHKA_TEST_SERVERS=1")
+	}
+	o.Dir, o.Certificates = t.TempDir(), t.TempDir()
+	authority := testkit.NewAuthority(t)
+	files := map[string]string{"ca.pem": testkit.PEM("CERTIFICATE", authority.Leaf.Raw)}
+	files["server.pem"], files["server.key"] = testkit.PairPEM(t, testkit.Issue(t, authority, "server", net.IPv4(127, 0, 0, 1)))
+	files["client.pem"], files["client.key"] = testkit.PairPEM(t, testkit.Issue(t, authority, "client"))
+	for name, text := range files {
+		require.NoError(t, os.WriteFile(filepath.Join(o.Certificates, name), []byte(text), 0o600))
+	}
+	server, err := kind(o)
+	require.NoError(t, err)
+	require.NoError(t, server.Start(t.Context()))
+	t.Cleanup(server.Kill)
+	return venue{client: server.Client, server: server, certificates: o.Certificates}
+}
+
+// ofQueues is a RabbitMQ venue that makes queues of one type.
+func (v venue) ofQueues(kind string) venue {
+	v.client = servers.RabbitMQClient{URL: v.client.(servers.RabbitMQClient).URL, QueueType: kind}
+	return v
+}
+
+func (v venue) isQueue() bool { return v.server != nil && v.server.Scheme == "amqp" }
+
+type kafkaClient struct{ *testkit.Kafka }
+
+func (k kafkaClient) Create(_ context.Context, topic string) error {
+	k.CreateTopic(topic, 1)
+	return nil
+}
+
+func (k kafkaClient) Publish(_ context.Context, topic string, messages []servers.Message) error {
+	records := make([]*pushka.Record, len(messages))
+	for i, m := range messages {
+		if records[i] = (&pushka.Record{Topic: topic, Value: m.Value}); m.Key != "" {
+			records[i].Key = []byte(m.Key)
+		}
+	}
+	k.ProduceRecords(records...)
+	return nil
+}
+
+func (k kafkaClient) Unacknowledged(_ context.Context, topic, group string) (int64, error) {
+	k.AwaitCommit(group, topic)
+	return 0, nil
+}
+
+// rig is a site on any venue, with one topic.
+type rig struct {
+	*site
+	venue
+	address string // for --brokers
+}
+
+func (v venue) rig(t *testing.T, answer func(testkit.Request) int) *rig {
+	t.Helper()
+	r := &rig{site: siteWithoutBroker(t, answer), venue: v}
+	if r.topic = testkit.Unique("topic"); v.kafka != nil {
+		r.address = v.kafka.Addresses[0]
+	} else {
+		r.through(v.server.Address)
+	}
+	require.NoError(t, v.client.Create(t.Context(), r.topic))
+	return r
+}
+
+func (r *rig) through(address string) {
+	r.address = strings.Replace(servers.URL(r.server.Scheme, address), "%2C", ",", 1) + "?lease=" + testLease // a comma need not be escaped
+}
+
+// flags name the broker.
+func (r *rig) flags() []string {
+	if r.kafka != nil {
+		return append([]string{"--brokers", r.address}, quick...)
+	}
+	return []string{"--brokers", r.address}
+}
+
+// key is the header that holds the keys of fill, if one does.
+func (r *rig) key() string {
+	if r.kafka != nil {
+		return ""
+	}
+	return servers.KeyHeader
+}
+
+func (r *rig) serve() *process {
+	r.t.Helper()
+	return launch(r.t, r.dir, append([]string{"serve", "--listen", "127.0.0.1:0"}, r.flags()...)...).listening()
+}
+
+func (r *rig) push(args ...string) *process {
+	r.t.Helper()
+	p := launch(r.t, r.dir, slices.Concat([]string{"push", "--topic", r.topic, "--group", r.name, "--start", "earliest", "--key-from", r.key()},
+		r.flags(), args, []string{r.receiver.URL})...)
+	p.awaitOutput("pushing")
+	return p
+}
+
+// subscribe starts a service with a subscription. more is further fields, each after a comma.
+func (r *rig) subscribe(more string) *process {
+	r.t.Helper()
+	p := r.serve()
+	p.expect(http.StatusCreated, "PUT", r.path, r.spec(fmt.Sprintf(`, "key": %q%s`, r.key(), more)))
+	return p
+}
+
+// fill is testkit.Kafka.Fill for any broker.
+func (r *rig) fill(first, n, keys int) {
+	r.t.Helper()
+	messages := make([]servers.Message, n)
+	for i := range messages {
+		if messages[i].Value = strconv.AppendInt(nil, int64(first+i), 10); keys > 0 {
+			messages[i].Key = fmt.Sprint("key-", (first+i)%keys)
+		}
+	}
+	require.NoError(r.t, r.client.Publish(r.t.Context(), r.topic, messages))
+}
+
+// finish waits for n records, stops the processes, and checks that the broker has none left for the group.
+func (r *rig) finish(n, maxRepeats int, ps ...*process) {
+	r.t.Helper()
+	r.audit.Await(r.t, n)
+	r.awaitAcknowledged()
+	for _, p := range ps {
+		p.terminate()
+		require.NotContains(r.t, p.output.String(), "s3cr3t")
+	}
+	r.awaitAcknowledged()
+	r.audit.Check(r.t, n, maxRepeats)
+}
+
+func (r *rig) awaitAcknowledged() {
+	r.t.Helper()
+	testkit.Await(r.t, "every acknowledgement", func() bool {
+		left, err := r.client.Unacknowledged(r.t.Context(), r.topic, r.name)
+		return err == nil && left == 0
+	})
+}
+
+func isStuck(tries int) func(service.Status) bool {
+	return func(s service.Status) bool { return len(s.Stuck) > 0 && s.Stuck[0].Tries >= tries }
+}

@@ -1,0 +1,87 @@
+// Package broker tells from a broker's addresses what kind it is, and opens it.
+package broker
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/internal/kafka"
+	"github.com/pushka/pushka/internal/kafka/property"
+	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/source"
+)
+
+// Kafka is the kind of every address that is no URL of another.
+const Kafka = "kafka"
+
+// anywhere lists the properties that have a meaning beside any broker.
+var anywhere = []string{"max.poll.records", "schema.registry.url", "basic.auth.credentials.source", "basic.auth.user.info"}
+
+// KindOf names the kind of broker that the first of the addresses is.
+func KindOf(addresses []string) string {
+	if addresses = Split(addresses); len(addresses) > 0 && lease.KindOf(addresses[0]) != "" {
+		return lease.KindOf(addresses[0])
+	}
+	return Kafka
+}
+
+// Open checks addresses and properties, and does no I/O.
+func Open(addresses []string, properties map[string]string, options []kgo.Opt) (source.Broker, *property.Settings, error) {
+	addresses = Split(addresses)
+	kind := KindOf(addresses)
+	if kind == Kafka {
+		cluster, err := kafka.NewCluster(addresses, properties, options)
+		if err != nil {
+			return nil, nil, err
+		}
+		return cluster.Broker(), cluster.Settings, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		if !slices.Contains(anywhere, name) {
+			return nil, nil, source.Invalid(property.Field(name), "is a setting of Kafka, and this broker is %s; remove it", kind)
+		}
+	}
+	if len(options) > 0 {
+		return nil, nil, source.Invalid("kafkaOptions", "are for Kafka, and this broker is %s; remove them", kind)
+	}
+	settings, err := property.Parse(properties)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := lease.Open(addresses)
+	return b, settings, err
+}
+
+// DeadLetterTopic is the default for a subscription or group of any name, at addresses that Open takes.
+func DeadLetterTopic(addresses []string, name string) string {
+	if kind := KindOf(addresses); kind != Kafka {
+		return lease.DeadLetterTopic(kind, name)
+	}
+	return kafka.DeadLetterTopic(name)
+}
+
+// Kinds lists every kind of broker.
+func Kinds() []string { return append([]string{Kafka}, lease.Kinds...) }
+
+// Split parts lists of addresses at their commas, but not at those in a URL's
+// user, password or query.
+func Split(lists []string) (addresses []string) {
+	for _, list := range lists {
+		inURL := false
+		for piece := range strings.SplitSeq(list, ",") {
+			if last := len(addresses) - 1; inURL && !standsAlone.MatchString(piece) {
+				addresses[last] += "," + piece
+			} else if piece = strings.TrimSpace(piece); piece != "" {
+				addresses, inURL = append(addresses, piece), lease.KindOf(piece) != ""
+			}
+		}
+	}
+	return addresses
+}
+
+// standsAlone matches a URL, host:port, or nothing.
+var standsAlone = regexp.MustCompile(`^\s*([A-Za-z_]+://.*|[^@/=]+:\d+\s*)?$`)

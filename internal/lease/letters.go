@@ -1,0 +1,121 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pushka/pushka/internal/dead"
+	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/percent"
+	"github.com/pushka/pushka/source"
+)
+
+// A dead-letter topic here is a queue, which no group reads: a redrive deletes what
+// it finishes. A letter's offset is the time of its death, in microseconds.
+const (
+	diedHeader = "pushka-dead-at"
+	// wasPrefix goes before the name of a header that the broker would refuse, change or act on.
+	// Its name and value are then percent-encoded.
+	wasPrefix = "pushka-was-"
+)
+
+// seal returns a letter in the form that is published.
+func (s servers) seal(r *source.Record, letter dead.Letter) source.Record {
+	headers := letter.Headers()
+	for i, h := range headers {
+		if s.reserves(h) || strings.HasPrefix(h.Key, wasPrefix) {
+			headers[i] = source.Header{Key: string(percent.AppendName([]byte(wasPrefix), h.Key)), Value: percent.AppendValue([]byte{}, h.Value)}
+		}
+	}
+	headers = append(headers, source.Header{Key: diedHeader, Value: strconv.AppendInt(nil, time.Now().UnixMicro(), 10)})
+	return source.Record{Value: r.Value, Headers: withKey(headers, r.Key)}
+}
+
+// unseal undoes seal, and drops the headers that the broker has added since.
+func (s servers) unseal(r *source.Record) {
+	headers := make([]source.Header, 0, len(r.Headers))
+	r.Offset = 0
+	for _, h := range r.Headers {
+		switch name, renamed := strings.CutPrefix(h.Key, wasPrefix); {
+		case renamed:
+			headers = append(headers, source.Header{Key: string(unescape([]byte(name))), Value: unescape(h.Value)})
+		case h.Key == diedHeader:
+			r.Offset, _ = strconv.ParseInt(string(h.Value), 10, 64)
+		case !s.reserves(h):
+			headers = append(headers, h)
+		}
+	}
+	r.Headers, r.Timestamp = headers, time.UnixMicro(r.Offset)
+}
+
+// Extent implements source.Broker: the letters so far are those that died before now.
+func (b *broker) Extent(context.Context, string) (source.Extent, error) {
+	return source.Extent{Ends: map[int32]int64{0: time.Now().UnixMicro()}}, nil
+}
+
+// ReadBack implements source.Broker.
+func (b *broker) ReadBack(ctx context.Context, topic string, after, upTo source.Extent, visit func(*source.Record)) error {
+	err := b.visit(ctx, func(conn Conn) error {
+		var reader Reader
+		err := b.ask(ctx, func(ctx context.Context) (err error) {
+			reader, err = conn.ReadLetters(ctx, topic)
+			return err
+		})
+		for sizes := (sizer{}); err == nil; {
+			err = b.ask(ctx, func(ctx context.Context) error {
+				return reader.Fetch(ctx, sizes.want(defaults.MaxBufferedBytes), func(letters []Message) {
+					for i := range letters {
+						r := &letters[i].Record
+						sizes.note(r.Size())
+						if b.unseal(r); after.Ends[0] <= r.Offset && r.Offset < upTo.Ends[0] {
+							visit(r)
+						}
+					}
+				})
+			})
+		}
+		return err
+	})
+	if errors.Is(err, ErrEnd) || errors.Is(err, source.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// DeadLetter implements source.Partition.
+func (s *session) DeadLetter(ctx context.Context, r *source.Record, spent int, cause error) error {
+	topic := s.sub.DeadLetter.Topic
+	if s.sub.DeadLetter.Discard {
+		return nil
+	}
+	letter := s.seal(r, dead.New(r, s.sub.Group, topic, spent, cause))
+	err := s.ask(ctx, func(ctx context.Context) error { return s.writeLetter(ctx, letter) })
+	if err != nil {
+		s.lettersExist.Store(false)
+		err = fmt.Errorf("offset %d of %s cannot be written to dead-letter topic %q: %w", r.Offset, s.claim.Topic, topic, err)
+	}
+	s.problems.Report("dead letters", err)
+	return err
+}
+
+func (s *session) writeLetter(ctx context.Context, letter source.Record) error {
+	conn, err := s.letters.get(ctx)
+	if err != nil {
+		return err
+	}
+	if !s.lettersExist.Load() {
+		if err := conn.MakeLetters(ctx, s.sub.DeadLetter.Topic, s.claim.Topic); err != nil {
+			return err
+		}
+		s.lettersExist.Store(true)
+	}
+	outcomes, err := conn.Publish(ctx, s.sub.DeadLetter.Topic, []source.Record{letter})
+	if err != nil {
+		return err
+	}
+	return outcomes[0].Err
+}

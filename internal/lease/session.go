@@ -1,0 +1,216 @@
+package lease
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pushka/pushka/source"
+)
+
+const (
+	// ackInterval gathers the acknowledgements of a busy topic. A quiet one's go at once.
+	ackInterval   = time.Millisecond
+	checkInterval = time.Second
+	// receiptsAtOnce keeps each request short.
+	receiptsAtOnce = 1000
+)
+
+var errLockLost = errors.New("this consumer was silent for a whole lease, so another may have taken over")
+
+// session is one connection's ownership of a topic. It implements source.Partition.
+// It runs three goroutines: fetch, acknowledge and keep.
+type session struct {
+	*topic
+	conn   Conn
+	reader Reader
+	leaser Leaser // the reader, if it is one
+	sink   source.Sink
+	ledger
+	intake
+	pressed chan struct{} // ends the wait between acknowledgements
+}
+
+func newSession(t *topic, conn Conn, reader Reader, sink source.Sink) *session {
+	s := &session{topic: t, conn: conn, reader: reader, sink: sink, ledger: newLedger(), pressed: make(chan struct{}, 1)}
+	s.leaser, _ = reader.(Leaser)
+	s.roomier = make(chan struct{}, 1)
+	return s
+}
+
+// run delivers until ctx ends or something fails. It drains unless it can no longer
+// acknowledge or hold on, and then gives back what is left.
+func (s *session) run(ctx context.Context) error {
+	place := []source.Place{{Topic: s.claim.Topic, Offset: -1}}
+	s.sub.OnAssigned(slices.Clone(place))
+	defer s.sub.OnRevoked(place)
+	s.sink.Assign(s, source.Assignment{
+		Topic: s.claim.Topic, Oldest: -1, SavesSingly: true, Concurrency: s.selector.Concurrency, MaxUncommitted: s.selector.MaxUncommitted,
+	})
+	s.current.Store(s)
+	defer s.current.Store(nil)
+
+	owning, lose := context.WithCancelCause(context.WithoutCancel(ctx))
+	fetching, stopFetching := context.WithCancel(ctx)
+	var fetcher, keepers sync.WaitGroup
+	var fetchErr error
+	fetcher.Go(func() {
+		defer stopFetching()
+		fetchErr = s.fetch(fetching, owning)
+	})
+	for _, task := range []func(context.Context) error{s.acknowledge, s.keep} {
+		keepers.Go(func() {
+			lose(task(owning))
+			stopFetching()
+			s.sink.Drop(s)
+		})
+	}
+	<-fetching.Done()
+	s.sink.Drain(s)
+	fetcher.Wait()
+	lost := context.Cause(owning)
+	lose(nil)
+	keepers.Wait()
+	s.giveBack()
+	return cmp.Or(fetchErr, lost)
+}
+
+// unsaved is nil unless finished records will come again, for the given cause.
+func (s *session) unsaved(cause error) error {
+	if n := s.unacknowledged(); n > 0 {
+		return errors.Join(fmt.Errorf("%d finished records of %s were not acknowledged, and will come again", n, s.claim.Topic), cause)
+	}
+	return nil
+}
+
+// giveBack makes one last try for what a drain that timed out has finished.
+func (s *session) giveBack() {
+	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
+	defer cancel()
+	s.spent = s.attempts()
+	if s.conn.Broken() || s.flush(ctx) != nil || s.leaser == nil {
+		return
+	}
+	_ = s.inChunks(ctx, s.receipts(), s.leaser.Release) // or else their leases run out
+}
+
+func (s *session) acknowledge(ctx context.Context) error {
+	rest := time.NewTimer(0)
+	for {
+		select {
+		case <-s.finishing:
+		case <-ctx.Done():
+			return nil
+		}
+		if err := s.flush(ctx); err != nil && ctx.Err() == nil {
+			s.ackFailures.Add(1)
+			return fmt.Errorf("acknowledging: %w", err)
+		}
+		rest.Reset(ackInterval)
+		select {
+		case <-rest.C:
+		case <-s.pressed:
+		}
+	}
+}
+
+// flush acknowledges what is finished. One goroutine at a time calls it.
+func (s *session) flush(ctx context.Context) error {
+	return s.inChunks(ctx, s.finishedReceipts(), func(ctx context.Context, receipts []Receipt) error {
+		if err := s.reader.Ack(ctx, receipts); err != nil {
+			return err
+		}
+		s.forget(len(receipts))
+		s.sink.Saved(s, source.Receipt{Oldest: -1, Held: len(receipts)})
+		signal(s.roomier)
+		return nil
+	})
+}
+
+// keep renews the lock and the leases, and follows the group's progress.
+func (s *session) keep(ctx context.Context) error {
+	lease := s.lease()
+	if s.leaser != nil {
+		lease = min(lease, s.leaser.Lease())
+	}
+	interval := min(checkInterval, lease/4)
+	for renewed := time.Now(); ; {
+		if !s.redrives {
+			if err := s.ask(ctx, s.measure); err != nil {
+				return err
+			}
+		}
+		if !Sleep(ctx, interval) {
+			return nil
+		}
+		if s.tick(); time.Since(renewed) >= lease/4 {
+			renewed = time.Now()
+			if err := s.renew(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *session) measure(ctx context.Context) error {
+	progress, err := s.conn.Progress(ctx, s.claim)
+	if err == nil {
+		s.setProgress(progress)
+	}
+	return err
+}
+
+func (s *session) renew(ctx context.Context) error {
+	if s.claim.Exclusive {
+		err := s.ask(ctx, func(ctx context.Context) error {
+			held, err := s.lock(ctx, s.conn)
+			if err == nil && !held {
+				return errLockLost
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if s.leaser == nil {
+		return nil
+	}
+	return s.inChunks(ctx, s.receipts(), s.leaser.Renew)
+}
+
+func (s *session) inChunks(ctx context.Context, receipts []Receipt, send func(context.Context, []Receipt) error) error {
+	for chunk := range slices.Chunk(receipts, receiptsAtOnce) {
+		if err := s.ask(ctx, func(ctx context.Context) error { return send(ctx, chunk) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Park implements source.Partition. What is given back could not be had again in order.
+func (*session) Park([]int64) bool { return false }
+
+// SaveSoon implements source.Partition.
+func (s *session) SaveSoon() { signal(s.pressed) }
+
+func (s *session) status() source.PartitionStatus {
+	progress, held := s.progressAndHeld()
+	if s.redrives && s.atEnd.Load() && held == 0 {
+		progress.Committed = time.Now().UnixMicro() // past every letter that there was
+	}
+	return source.PartitionStatus{
+		Topic: s.claim.Topic, Committed: progress.Committed, End: progress.End, Lag: progress.Waiting + max(progress.Pending, int64(held)),
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

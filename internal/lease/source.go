@@ -1,0 +1,134 @@
+package lease
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pushka/pushka/internal/problems"
+	"github.com/pushka/pushka/source"
+)
+
+// consumer implements source.Source. Each of its topics is one partition, number 0.
+type consumer struct {
+	servers
+	sub      source.Subscription
+	topics   []*topic
+	problems *problems.Set
+
+	letters      line
+	lettersExist atomic.Bool
+	// awaiting lets one topic at a time wait for room, which is all that a sink wakes.
+	awaiting             chan struct{}
+	expired, ackFailures atomic.Int64
+}
+
+// Source implements source.Broker.
+func (b *broker) Source(sub source.Subscription) (source.Source, error) {
+	c := &consumer{servers: b.servers, sub: sub, problems: problems.New(sub.Logger), letters: line{servers: b.servers}, awaiting: make(chan struct{}, 1)}
+	owner := rand.Text()
+	for _, selector := range sub.Selectors {
+		t := &topic{consumer: c, selector: selector, redrives: selector.Name == sub.DeadLetter.Topic}
+		t.claim = Claim{
+			Topic: selector.Name, Group: sub.Group, Owner: owner, Key: cmp.Or(Key(sub.Key), OwnKey), Expired: t.countExpired,
+			Exclusive: (selector.Order != source.Unordered || sub.Serial) && !t.redrives,
+		}
+		c.topics = append(c.topics, t)
+	}
+	return c, c.check()
+}
+
+func (c *consumer) check() error {
+	base := c.driver.Base
+	if base == nil {
+		base = func(topic string) string { return topic }
+	}
+	err := cmp.Or(
+		source.Require(c.sub.Replies == nil, "reply", "needs Kafka's transactions, which this broker has no match for; remove it"),
+		source.Require(len(c.sub.Key) <= 255, "key", "is longer than 255 bytes; it names a header or a field"),
+		c.driver.CheckTopic("deadLetter.topic", c.sub.DeadLetter.Topic))
+	read := map[string]bool{}
+	for i, t := range c.topics {
+		field, stream := fmt.Sprintf("topics[%d]", i), base(t.claim.Topic)
+		err = cmp.Or(err,
+			source.Require(t.selector.Pattern == nil, field+".pattern", "is for Kafka; name each stream or queue"),
+			source.Require(len(t.selector.Partitions) == 0 || t.redrives, field+".partitions", "are for Kafka; this broker's topics have none"),
+			c.driver.CheckTopic(field, t.claim.Topic),
+			source.Require(!read[stream], field, "reads %q a second time, and a group has one position in it; use another subscription", stream),
+			source.Require(t.redrives || stream != base(c.sub.DeadLetter.Topic), "deadLetter.topic", "%q is also read from; name another", stream))
+		read[stream] = true
+	}
+	return err
+}
+
+// Prepare implements source.Source.
+func (c *consumer) Prepare(ctx context.Context, remembered bool) error {
+	return c.visit(ctx, func(conn Conn) error {
+		for _, t := range c.topics {
+			if t.redrives {
+				continue
+			}
+			err := c.ask(ctx, func(ctx context.Context) error { return t.prepare(ctx, conn) })
+			switch missing := errors.Is(err, source.ErrNotFound); {
+			case missing && !remembered && c.sub.Start != source.Earliest:
+				return source.Invalid("topics", "%v; create it, or start at earliest to wait for it", err)
+			case !missing && err != nil:
+				return err
+			}
+		}
+		if d := c.sub.DeadLetter; d.Expected && !d.Discard {
+			return c.ask(ctx, func(ctx context.Context) error { return conn.MakeLetters(ctx, d.Topic, c.topics[0].claim.Topic) })
+		}
+		return nil
+	})
+}
+
+// Run implements source.Source.
+func (c *consumer) Run(ctx context.Context, sink source.Sink) error {
+	defer c.letters.close()
+	var running errgroup.Group
+	for _, t := range c.topics {
+		running.Go(func() error { return t.run(ctx, sink) })
+	}
+	return running.Wait()
+}
+
+// Seek implements source.Source. It tries every topic before it moves one.
+func (c *consumer) Seek(ctx context.Context, seek source.Seek) (moves []source.Move, err error) {
+	topics := slices.DeleteFunc(slices.Clone(c.topics), func(t *topic) bool { return seek.Topic != "" && t.claim.Topic != seek.Topic })
+	if err := cmp.Or(
+		source.Require(len(topics) > 0, "topic", "this subscription reads no such topic"),
+		source.Require(!slices.ContainsFunc(seek.Partitions, func(p int32) bool { return p != 0 }), "partitions", "this broker's topics have only partition 0"),
+	); err != nil {
+		return nil, err
+	}
+	for _, t := range topics {
+		move, err := t.trySeek(ctx, seek)
+		if err != nil {
+			return nil, err
+		}
+		moves = append(moves, move)
+	}
+	for i := 0; i < len(topics) && !seek.DryRun && err == nil; i++ {
+		moves[i].To, err = topics[i].seek(ctx, seek)
+	}
+	return moves, err
+}
+
+// Status implements source.Source.
+func (c *consumer) Status() source.Status {
+	status := source.Status{Problems: c.problems.List(), Expired: c.expired.Load(), CommitFailures: c.ackFailures.Load()}
+	for _, t := range c.topics {
+		if s := t.current.Load(); s != nil {
+			partition := s.status()
+			status.Partitions, status.Lag = append(status.Partitions, partition), status.Lag+partition.Lag
+		}
+	}
+	return status
+}

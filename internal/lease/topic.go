@@ -1,0 +1,169 @@
+package lease
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pushka/pushka/source"
+)
+
+// retryInterval is between tries to connect, and to take a lock.
+const retryInterval = time.Second
+
+// topic reads one topic through one session after another.
+type topic struct {
+	*consumer
+	selector source.Selector
+	claim    Claim
+	redrives bool // it is the dead-letter topic
+	current  atomic.Pointer[session]
+	lockedAt atomic.Pointer[time.Time] // when the lock was last taken or renewed
+	// spent holds the attempts of what the last session gave back, by fingerprint.
+	spent map[uint64]int
+
+	// betweenSessions is held by a seek, which ends a session and delays the next.
+	betweenSessions sync.Mutex
+	interrupt       func() // ends the session, and waits for that; may be nil
+}
+
+// prepare also tries the lock, to find out now if that is not allowed.
+func (t *topic) prepare(ctx context.Context, conn Conn) error {
+	err := conn.Join(ctx, t.claim, t.sub.Start)
+	if err == nil && t.claim.Exclusive {
+		_, err = t.lock(ctx, conn)
+	}
+	return err
+}
+
+// run returns when ctx has ended: nil, or why its last acknowledgements failed.
+func (t *topic) run(ctx context.Context, sink source.Sink) error {
+	for {
+		turn, stop := context.WithCancel(ctx)
+		ended := make(chan struct{})
+		t.betweenSessions.Lock()
+		t.interrupt = func() {
+			stop()
+			<-ended
+		}
+		t.betweenSessions.Unlock()
+
+		var unsaved error
+		err := t.visit(turn, func(conn Conn) error {
+			reader, err := t.open(turn, conn)
+			if err == nil {
+				t.problems.Report(t.claim.Topic, nil)
+				s := newSession(t, conn, reader, sink)
+				err = s.run(turn)
+				unsaved = s.unsaved(err)
+			}
+			return err
+		})
+		close(ended)
+		if turn.Err() == nil {
+			t.problems.Report(t.claim.Topic, fmt.Errorf("%s: %w", t.claim.Topic, err))
+			Sleep(turn, retryInterval)
+		}
+		if stop(); ctx.Err() != nil {
+			return unsaved
+		}
+	}
+}
+
+// open stands by for as long as another consumer has the lock.
+func (t *topic) open(ctx context.Context, conn Conn) (reader Reader, err error) {
+	for first := true; reader == nil; first = false {
+		err := t.ask(ctx, func(ctx context.Context) (err error) {
+			reader, err = t.tryOpen(ctx, conn)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if reader == nil && first {
+			t.problems.Report(t.claim.Topic, nil)
+			t.sub.Logger.Info("another consumer reads this topic, and order allows one at a time; standing by", "topic", t.claim.Topic)
+		}
+		if reader == nil && !Sleep(ctx, retryInterval) {
+			return nil, ctx.Err()
+		}
+	}
+	return reader, nil
+}
+
+// tryOpen returns nil if the lock is taken.
+func (t *topic) tryOpen(ctx context.Context, conn Conn) (Reader, error) {
+	if t.redrives {
+		return conn.ReadLetters(ctx, t.claim.Topic)
+	}
+	if t.claim.Exclusive {
+		if held, err := t.lock(ctx, conn); !held {
+			return nil, err
+		}
+	}
+	// A group that is missing by now is of a topic that appeared later.
+	if err := conn.Join(ctx, t.claim, source.Earliest); err != nil {
+		return nil, err
+	}
+	return conn.Read(ctx, t.claim)
+}
+
+func (t *topic) lock(ctx context.Context, conn Conn) (bool, error) {
+	asked := time.Now()
+	held, err := conn.Lock(ctx, t.claim)
+	if held {
+		t.lockedAt.Store(&asked)
+	}
+	if err != nil {
+		return false, fmt.Errorf("cannot take the lock that keeps records in order, which order none does without: %w", err)
+	}
+	return held, nil
+}
+
+func (t *topic) trySeek(ctx context.Context, seek source.Seek) (source.Move, error) {
+	move := source.Move{Topic: t.claim.Topic}
+	seek.DryRun = true
+	err := t.visit(ctx, func(conn Conn) error {
+		return t.ask(ctx, func(ctx context.Context) (err error) {
+			if move.To, err = conn.Seek(ctx, t.claim, seek); err != nil {
+				return err
+			}
+			progress, err := conn.Progress(ctx, t.claim)
+			move.From = progress.Committed
+			return err
+		})
+	})
+	return move, err
+}
+
+func (t *topic) seek(ctx context.Context, seek source.Seek) (to int64, err error) {
+	t.betweenSessions.Lock()
+	defer t.betweenSessions.Unlock()
+	if t.interrupt != nil {
+		t.interrupt()
+	}
+	err = t.visit(ctx, func(conn Conn) error {
+		return t.ask(ctx, func(ctx context.Context) (err error) {
+			if t.claim.Exclusive {
+				if held, err := t.lock(ctx, conn); err != nil {
+					return err
+				} else if !held {
+					return fmt.Errorf("%w: another member of group %q reads %s; stop it, or seek there", source.ErrConflict, t.claim.Group, t.claim.Topic)
+				}
+			}
+			to, err = conn.Seek(ctx, t.claim, seek)
+			return err
+		})
+	})
+	t.spent = nil
+	return to, err
+}
+
+func (t *topic) countExpired(records int64) {
+	if records > 0 {
+		t.expired.Add(records)
+		t.sub.Logger.Error("the broker deleted records before they were finished", "topic", t.claim.Topic, "records", records)
+	}
+}

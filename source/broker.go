@@ -1,0 +1,57 @@
+package source
+
+import (
+	"context"
+	"errors"
+)
+
+// OwnPrefix begins the names of the topics and groups that Pushka makes.
+const OwnPrefix = "pushka."
+
+// Broker is a cluster of any kind. It connects when it is first used, and is safe
+// for use by many goroutines.
+type Broker interface {
+	// Source checks a subscription, and does no I/O. The source has connections
+	// of its own, so a broker that is used for nothing else need not be closed.
+	Source(Subscription) (Source, error)
+	// Ping says why the broker does not answer, if it does not.
+	Ping(ctx context.Context) error
+	// Produce writes records to a topic in order, and returns an outcome for each, or
+	// an error if it sent none. It reads their partition, key, value and headers.
+	Produce(topic string, records []Record) ([]Outcome, error)
+	// Extent measures a dead-letter topic.
+	Extent(ctx context.Context, topic string) (Extent, error)
+	// ReadBack visits a dead-letter topic's records between two extents, and leaves
+	// them there. A record is only valid during its visit.
+	ReadBack(ctx context.Context, topic string, after, upTo Extent, visit func(*Record)) error
+	// Close gives the records being produced a moment to be acknowledged.
+	Close()
+	// String lists the addresses, without credentials.
+	String() string
+}
+
+// Extent is how far a topic reached at one moment.
+type Extent struct {
+	// TopicID tells one life of a topic from the next. It is empty if the topic is
+	// missing, or is a queue, from which a redrive removes what it finishes.
+	TopicID string          `json:"topicId"`
+	Ends    map[int32]int64 `json:"ends"` // by partition
+}
+
+// AnyPartition is the partition of a record that its key should place.
+const AnyPartition = -1
+
+// Outcome is where a record was written, unless it has an error.
+type Outcome struct {
+	Partition int32
+	Offset    int64 // -1 if the broker has no offsets
+	Err       error
+}
+
+// Produce's errors, beside ErrNotFound and FieldError.
+var (
+	ErrOutcomeUnknown = errors.New("the broker did not acknowledge in time, so the outcome is unknown: what was sent may yet be written, and sending it again may repeat it")
+	ErrBufferFull     = errors.New("the buffer is full of records that the broker has not acknowledged; nothing was written, so try again shortly")
+	ErrRecordTooLarge = errors.New("the record is too large")
+	ErrWriteDenied    = errors.New("writing is not allowed")
+)

@@ -1,0 +1,149 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/source"
+)
+
+// maxAckPending is for all of a group's members. The memory budget comes first,
+// unless the server falls behind with the acknowledgements.
+const maxAckPending = 100_000
+
+// group is a durable consumer, as it was when it was looked up.
+type group struct {
+	stream jetstream.Stream
+	*jetstream.ConsumerInfo
+}
+
+// group returns the stream even if the consumer is missing.
+func (c *conn) group(ctx context.Context, claim lease.Claim) (g group, err error) {
+	if g.stream, err = c.stream(ctx, split(claim.Topic).stream); err == nil {
+		g.ConsumerInfo, err = c.consumerInfo(ctx, claim)
+	}
+	return g, err
+}
+
+func (c *conn) consumerInfo(ctx context.Context, claim lease.Claim) (*jetstream.ConsumerInfo, error) {
+	consumer, err := c.js.Consumer(ctx, split(claim.Topic).stream, names.Legal(claim.Group))
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	return consumer.CachedInfo(), nil
+}
+
+// Join looks before it creates, since NATS 2.9 overwrites a consumer that exists.
+func (c *conn) Join(ctx context.Context, claim lease.Claim, start source.Position) error {
+	g, err := c.group(ctx, claim)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		_, createErr := g.stream.CreateConsumer(ctx, c.newConfig(claim, g.stream.CachedInfo().Config, start))
+		// Another node may have been quicker.
+		if g, err = c.group(ctx, claim); err != nil {
+			err = cmp.Or(c.explain(createErr), err)
+		}
+	}
+	if errors.Is(err, jetstream.ErrNotPullConsumer) {
+		return source.Invalid("group", "%q is a push consumer; choose another name", claim.Group)
+	}
+	if err != nil {
+		return err
+	}
+	return checkConfig(g.Config, split(claim.Topic).subject)
+}
+
+func (c *conn) newConfig(claim lease.Claim, stream jetstream.StreamConfig, start source.Position) jetstream.ConsumerConfig {
+	config := jetstream.ConsumerConfig{
+		Durable: names.Legal(claim.Group), Description: "Pushka", FilterSubject: split(claim.Topic).subject,
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: c.lease, MaxDeliver: -1, MaxAckPending: maxAckPending,
+	}
+	switch at, isTime := start.Time(); {
+	case stream.Retention == jetstream.WorkQueuePolicy: // which has only one position
+	case isTime:
+		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &at
+	case start == source.Latest:
+		config.DeliverPolicy = jetstream.DeliverNewPolicy
+	}
+	return config
+}
+
+// checkConfig refuses a consumer, made by someone else, that would drop records or take them back.
+func checkConfig(config jetstream.ConsumerConfig, subject string) error {
+	require := func(ok bool, problem string) error {
+		return source.Require(ok, "group", "consumer %q %s; change that, or choose another name", config.Durable, problem)
+	}
+	return cmp.Or(
+		require(config.FilterSubject == subject && len(config.FilterSubjects) == 0, fmt.Sprintf("has another subject filter than %q", subject)),
+		require(config.AckPolicy == jetstream.AckExplicitPolicy, "does not take an acknowledgement for each record"),
+		require(config.MaxDeliver <= 0, "has a MaxDeliver, after which it drops a record"),
+		require(len(config.BackOff) == 0, "has a BackOff, which takes back a record that is still being worked on"),
+		require(!config.HeadersOnly, "delivers no payloads"),
+		require(config.InactiveThreshold == 0, "has an InactiveThreshold, after which it is deleted"))
+}
+
+func (c *conn) Progress(ctx context.Context, claim lease.Claim) (lease.Progress, error) {
+	g, err := c.group(ctx, claim)
+	if err != nil {
+		return lease.Progress{}, err
+	}
+	p := lease.Progress{End: int64(g.stream.CachedInfo().State.LastSeq) + 1, Waiting: int64(g.NumPending), Pending: int64(g.NumAckPending)}
+	switch {
+	case p.Pending > 0:
+		p.Committed = int64(g.AckFloor.Stream) + 1
+	case p.Waiting > 0:
+		p.Committed = int64(g.Delivered.Stream) + 1
+	default:
+		p.Committed = p.End
+	}
+	return p, nil
+}
+
+// Seek makes the consumer anew, since its start cannot be changed. After a crash
+// in between, it is made again at the stream's beginning.
+func (c *conn) Seek(ctx context.Context, claim lease.Claim, seek source.Seek) (int64, error) {
+	g, err := c.group(ctx, claim)
+	if err != nil {
+		return 0, err
+	}
+	stream := g.stream.CachedInfo()
+	if stream.Config.Retention != jetstream.LimitsPolicy {
+		return 0, source.Invalid("seek", "stream %q deletes the records that no consumer needs, so it has only one position", stream.Config.Name)
+	}
+	to, err := c.locate(ctx, claim, g.stream, seek.To)
+	if err != nil || seek.DryRun {
+		return to, err
+	}
+	config := g.Config
+	config.DeliverPolicy, config.OptStartSeq, config.OptStartTime = jetstream.DeliverByStartSequencePolicy, uint64(to), nil
+	if err := g.stream.DeleteConsumer(ctx, g.Name); err != nil {
+		return 0, c.explain(err)
+	}
+	_, err = g.stream.CreateConsumer(ctx, config)
+	return to, c.explain(err)
+}
+
+func (c *conn) locate(ctx context.Context, claim lease.Claim, stream jetstream.Stream, to source.Position) (int64, error) {
+	info := stream.CachedInfo()
+	first, end := int64(max(info.State.FirstSeq, 1)), int64(info.State.LastSeq)+1
+	if offset, ok := to.Offset(); ok {
+		return offset, source.Require(first <= offset && offset <= end, "to", "%s holds offsets %d to %d, not %d", claim.Topic, first, end, offset)
+	}
+	switch to {
+	case source.Earliest:
+		return first, nil
+	case source.Latest:
+		return end, nil
+	}
+	config := c.newConfig(claim, info.Config, to)
+	config.Durable = "" // so the server deletes it when it is idle
+	probe, err := stream.CreateConsumer(ctx, config)
+	if err != nil {
+		return 0, c.explain(err)
+	}
+	return int64(probe.CachedInfo().Delivered.Stream) + 1, nil
+}

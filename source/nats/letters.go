@@ -1,0 +1,94 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/source"
+)
+
+const deletionsAtOnce = 32
+
+// MakeLetters makes a stream with no limits, and as many replicas as the source has.
+func (c *conn) MakeLetters(ctx context.Context, name, sourceTopic string) error {
+	t := split(name)
+	stream, err := c.stream(ctx, t.stream)
+	if errors.Is(err, source.ErrNotFound) {
+		config := jetstream.StreamConfig{Name: t.stream, Description: "Pushka's dead letters", Subjects: []string{cmp.Or(t.subject, source.OwnPrefix+"dead."+t.stream)}}
+		if from, err := c.stream(ctx, split(sourceTopic).stream); err == nil {
+			config.Replicas = from.CachedInfo().Config.Replicas
+		}
+		stream, err = c.js.CreateStream(ctx, config)
+		if _, refused := errors.AsType[*jetstream.APIError](err); refused {
+			return source.Invalid("deadLetter.topic", "%q does not exist and cannot be created; create it, or name another: %v", name, err)
+		}
+	}
+	if err != nil {
+		return c.explain(err)
+	}
+	config := stream.CachedInfo().Config
+	if config.Retention != jetstream.LimitsPolicy || config.DenyDelete {
+		return source.Invalid("deadLetter.topic", "stream %q must have limits retention and allow deleting, to keep letters until they are redriven", t.stream)
+	}
+	_, err = subjectFor("deadLetter.topic", t, config)
+	return err
+}
+
+// letters implements lease.Reader, with a consumer that takes no acknowledgements.
+type letters struct {
+	*puller
+	stream jetstream.Stream
+	name   string // of the consumer
+	left   int
+}
+
+func (c *conn) ReadLetters(ctx context.Context, name string) (lease.Reader, error) {
+	stream, err := c.stream(ctx, split(name).stream)
+	if err != nil {
+		return nil, err
+	}
+	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		FilterSubject: split(name).subject, AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: time.Hour, MemoryStorage: true,
+	})
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	info := consumer.CachedInfo()
+	c.parting = func(ctx context.Context) { _ = stream.DeleteConsumer(ctx, info.Name) } // or else it runs out
+	l := &letters{stream: stream, name: info.Name, left: int(info.NumPending)}
+	l.puller, err = c.newPuller(info, lease.OwnKey, "")
+	return l, err
+}
+
+func (l *letters) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
+	if want.More = min(want.More, l.left); l.left <= 0 {
+		return lease.ErrEnd
+	}
+	var messages []lease.Message
+	err := l.pull(ctx, want, func(a arrival) { messages = append(messages, a.Message) }, func() {})
+	if add(messages); err != nil || len(messages) > 0 {
+		l.left -= len(messages)
+		return err
+	}
+	// Some were deleted meanwhile, or the server is slow.
+	consumer, err := l.stream.Consumer(ctx, l.name)
+	if err == nil && consumer.CachedInfo().NumPending == 0 && len(l.arrivals) == 0 {
+		return lease.ErrEnd
+	}
+	return l.explain(err)
+}
+
+func (l *letters) Ack(ctx context.Context, receipts []lease.Receipt) error {
+	var deleting errgroup.Group
+	deleting.SetLimit(deletionsAtOnce)
+	for _, r := range receipts {
+		deleting.Go(func() error { return l.stream.DeleteMsg(ctx, uint64(r.Offset)) })
+	}
+	return l.explain(deleting.Wait())
+}

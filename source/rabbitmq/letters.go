@@ -1,0 +1,81 @@
+package rabbitmq
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/source"
+)
+
+// lettersWait is how long one reading of the letters waits for another to end.
+const lettersWait = 3 * time.Second
+
+// MakeLetters takes no other kind of queue. Listing letters returns them to it, and a
+// quorum queue drops what is returned too often.
+func (c *conn) MakeLetters(ctx context.Context, queue, _ string) error {
+	refused, err := c.declareClassic(ctx, queue)
+	if refused {
+		return source.Invalid("deadLetter.topic", "%q must be a durable classic queue with no limits, which this user may declare; name another: %v", queue, err)
+	}
+	return err
+}
+
+// letters implements lease.Reader. It holds each letter that it has read, out of
+// sight of others, so it holds the queue's lock too.
+type letters struct {
+	*reader
+	left int
+}
+
+func (c *conn) ReadLetters(ctx context.Context, name string) (lease.Reader, error) {
+	if _, err := c.inspect(ctx, name); err != nil {
+		return nil, err
+	}
+	if err := c.MakeLetters(ctx, name, ""); err != nil {
+		return nil, err
+	}
+	claim := lease.Claim{Topic: name, Key: lease.OwnKey}
+	for deadline := time.Now().Add(min(lettersWait, c.lease/2)); ; lease.Sleep(ctx, pollInterval) {
+		queue, err := c.inspect(ctx, name)
+		held := false
+		if err == nil && queue.Consumers == 0 {
+			held, err = c.Lock(ctx, claim)
+		}
+		if held {
+			queue, err = c.inspect(ctx, name)
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case held:
+			r, err := c.newReader(ctx, claim, 0)
+			return &letters{r, queue.Messages}, err
+		case time.Now().After(deadline):
+			return nil, fmt.Errorf("%w: a redrive or another reader is holding the letters of %q; try again when it is done", source.ErrConflict, name)
+		}
+	}
+}
+
+func (l *letters) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
+	if l.left <= 0 {
+		return lease.ErrEnd
+	}
+	before, began := l.left, time.Now()
+	err := l.reader.Fetch(ctx, want, func(messages []lease.Message) {
+		l.left -= len(messages)
+		add(messages)
+	})
+	if err != nil || l.left < before || time.Since(began) < lease.FetchWait {
+		return err
+	}
+	// Some were purged meanwhile, or the broker is slow.
+	queue, err := l.inspect(ctx, l.queue)
+	if err == nil && queue.Messages == 0 {
+		if err = l.consume(ctx, l.credit); len(l.fresh) == 0 {
+			l.left = 0
+		}
+	}
+	return err
+}

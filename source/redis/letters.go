@@ -1,0 +1,62 @@
+package redis
+
+import (
+	"context"
+	"errors"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/source"
+)
+
+// MakeLetters has a group come and go, which is the way to make an empty stream.
+func (c *conn) MakeLetters(ctx context.Context, stream, _ string) error {
+	const group = source.OwnPrefix + "maker"
+	_, err := c.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
+		pipe.XGroupCreateMkStream(ctx, stream, group, "$")
+		pipe.XGroupDestroy(ctx, stream, group)
+		return nil
+	})
+	if _, refused := errors.AsType[redis.Error](err); refused {
+		return source.Invalid("deadLetter.topic", "%q cannot be made a stream; allow that, or name another: %v", stream, err)
+	}
+	return err
+}
+
+// letters implements lease.Reader.
+type letters struct {
+	*conn
+	stream     string
+	from, last string // IDs; from is empty at the end
+	converter
+}
+
+func (c *conn) ReadLetters(ctx context.Context, stream string) (lease.Reader, error) {
+	l := &letters{conn: c, stream: stream, converter: converter{key: lease.OwnKey}}
+	newest, err := c.client.XRevRangeN(ctx, stream, "+", "-", 1).Result()
+	if len(newest) > 0 {
+		l.from, l.last = "-", newest[0].ID
+	}
+	return l, err
+}
+
+func (l *letters) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
+	if l.from == "" {
+		return lease.ErrEnd
+	}
+	reply, err := l.client.Do(ctx, "XRANGE", l.stream, l.from, l.last, "COUNT", want.More).Result()
+	if err != nil {
+		return err
+	}
+	messages, err := l.convert(reply, false)
+	if l.from = ""; len(messages) == want.More {
+		l.from = "(" + messages[len(messages)-1].Token
+	}
+	add(messages)
+	return err
+}
+
+func (l *letters) Ack(ctx context.Context, receipts []lease.Receipt) error {
+	return l.client.Do(ctx, withIDs(receipts, "XDEL", l.stream)...).Err()
+}

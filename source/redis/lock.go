@@ -1,0 +1,40 @@
+package redis
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/source"
+)
+
+// A renewal fails if the key has run out, since another owner may have come and gone.
+var lock = redis.NewScript(`
+local owner = redis.call('GET', KEYS[1])
+if owner ~= ARGV[1] and (owner or ARGV[3] == '1') then return 0 end
+redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+return 1`)
+
+var unlock = redis.NewScript(`
+if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end
+return 0`)
+
+func (c *conn) Lock(ctx context.Context, claim lease.Claim) (bool, error) {
+	key := source.OwnPrefix + "lock." + claim.Digest("")
+	if key != c.lockKey {
+		c.unlock(ctx)
+	}
+	held, err := lock.Run(ctx, c.client, []string{key}, claim.Owner, c.lease.Milliseconds(), key == c.lockKey).Bool()
+	if held {
+		c.lockKey, c.owner = key, claim.Owner
+	}
+	return held, err
+}
+
+func (c *conn) unlock(ctx context.Context) {
+	if c.lockKey != "" {
+		unlock.Run(ctx, c.client, []string{c.lockKey}, c.owner) // or else it runs out
+	}
+	c.lockKey = ""
+}

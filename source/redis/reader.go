@@ -1,0 +1,115 @@
+package redis
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/pushka/pushka/internal/lease"
+)
+
+// firstID starts a sweep, and is the cursor that ends one.
+const firstID = "0-0"
+
+// reader implements lease.Reader and lease.Leaser. Redis hands pending entries to
+// nobody by itself, so the reader sweeps the group for those whose lease has run out.
+type reader struct {
+	*conn
+	claim  lease.Claim
+	name   string
+	cursor string
+	// minIdle is a lease, or 0 during the first sweep of a reader that has the lock.
+	minIdle   time.Duration
+	nextSweep time.Time
+	converter
+}
+
+func (c *conn) Read(ctx context.Context, claim lease.Claim) (lease.Reader, error) {
+	r := &reader{
+		conn: c, claim: claim, name: memberPrefix + claim.Owner, cursor: firstID, minIdle: c.lease,
+		converter: converter{key: claim.Key, idPrefix: claim.Digest(c.client.Options().DB) + "-", next: lease.FirstOffset()},
+	}
+	if c.member = &claim; claim.Exclusive {
+		r.minIdle = 0
+	}
+	return r, c.forgetIdleMembers(ctx, claim)
+}
+
+func (r *reader) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
+	read := r.readNew
+	if time.Now().After(r.nextSweep) {
+		read = r.sweep
+	}
+	messages, err := read(ctx, want.More)
+	if len(messages) > 0 {
+		add(messages)
+	}
+	return err
+}
+
+func (r *reader) readNew(ctx context.Context, count int) ([]lease.Message, error) {
+	streams, err := r.client.Do(ctx, "XREADGROUP", "GROUP", r.claim.Group, r.name,
+		"COUNT", count, "BLOCK", lease.FetchWait.Milliseconds(), "STREAMS", r.claim.Topic, ">").Slice()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	} else if err != nil || len(streams) != 1 {
+		return nil, cmp.Or(err, errReply)
+	}
+	if named, _ := streams[0].([]any); len(named) == 2 {
+		return r.convert(named[1], false)
+	}
+	return nil, errReply
+}
+
+// sweep takes one step through the pending entries, the oldest first.
+func (r *reader) sweep(ctx context.Context, count int) ([]lease.Message, error) {
+	reply, err := r.client.Do(ctx, "XAUTOCLAIM", r.claim.Topic, r.claim.Group, r.name, r.minIdle.Milliseconds(), r.cursor, "COUNT", count).Slice()
+	if err != nil || len(reply) < 3 {
+		return nil, cmp.Or(err, errReply)
+	}
+	if r.cursor, _ = reply[0].(string); r.cursor == firstID {
+		r.minIdle, r.nextSweep = r.lease, time.Now().Add(r.lease/5)
+	}
+	trimmed, _ := reply[2].([]any)
+	r.claim.Expired(int64(len(trimmed)))
+	return r.convert(reply[1], true)
+}
+
+func (r *reader) Ack(ctx context.Context, receipts []lease.Receipt) error {
+	return r.client.Do(ctx, withIDs(receipts, "XACK", r.claim.Topic, r.claim.Group)...).Err()
+}
+
+// XCLAIM would take an entry back from a new owner, so the check is in the same step.
+var setIdle = redis.NewScript(`
+for i = 4, #ARGV do
+  if #redis.call('XPENDING', KEYS[1], ARGV[1], ARGV[i], ARGV[i], 1, ARGV[2]) > 0 then
+    redis.call('XCLAIM', KEYS[1], ARGV[1], ARGV[2], 0, ARGV[i], 'IDLE', ARGV[3], 'JUSTID')
+  end
+end
+return 0`)
+
+func (r *reader) setIdle(ctx context.Context, receipts []lease.Receipt, idle time.Duration) error {
+	return setIdle.Run(ctx, r.client, []string{r.claim.Topic}, withIDs(receipts, r.claim.Group, r.name, idle.Milliseconds())...).Err()
+}
+
+func (r *reader) Lease() time.Duration { return r.lease }
+
+func (r *reader) Renew(ctx context.Context, receipts []lease.Receipt) error {
+	return r.setIdle(ctx, receipts, 0)
+}
+
+func (r *reader) Release(ctx context.Context, receipts []lease.Receipt) error {
+	return r.setIdle(ctx, receipts, r.lease)
+}
+
+func withIDs(receipts []lease.Receipt, arguments ...any) []any {
+	arguments = slices.Grow(arguments, len(receipts))
+	for i := range receipts {
+		arguments = append(arguments, &receipts[i].Token)
+	}
+	return arguments
+}

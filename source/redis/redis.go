@@ -1,0 +1,114 @@
+// Package redis lets Pushka read Redis Streams, 7.0 and later. Import it for its
+// effect, and give a redis:// or rediss:// URL as the broker:
+//
+//	import _ "github.com/pushka/pushka/source/redis"
+//
+// A topic is a stream, and a group is a consumer group.
+package redis
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/source"
+)
+
+var names = source.Names{Illegal: regexp.MustCompile(`\pC`), Longest: 1000, Hint: "a stream's key: use up to 1000 bytes of text"}
+
+func init() {
+	lease.Register("redis", lease.Driver{
+		Dial: dial, CheckTopic: names.Check,
+		DeadLetterTopic: func(name string) string { return names.Legal(source.OwnPrefix + "dead." + name) },
+		Reserves:        func(h source.Header) bool { return h.Key == valueField },
+	})
+}
+
+// conn implements lease.Conn, over a pool that replaces its own connections.
+type conn struct {
+	client *redis.Client
+	lease  time.Duration
+
+	lockKey, owner string       // of the lock that it holds, if any
+	member         *lease.Claim // what it reads, if anything
+}
+
+func dial(ctx context.Context, a lease.Address) (lease.Conn, error) {
+	config, err := a.TLS()
+	if err != nil {
+		return nil, err
+	}
+	database, err := strconv.ParseUint(cmp.Or(a.Path, "0"), 10, 31)
+	if err != nil {
+		return nil, errors.New("the path of a URL of Redis is a database's number; the stream is the topic")
+	}
+	options := &redis.Options{
+		Addr: a.Host, DB: int(database), TLSConfig: config, Protocol: 2, DisableIdentity: true,
+		// A second XADD would write twice, and a second read would skip what the first one got.
+		MaxRetries: -1, DialerRetries: 1,
+		DialTimeout: a.Lease, ReadTimeout: a.Lease, WriteTimeout: a.Lease, ContextTimeoutEnabled: true, PoolSize: 32,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}
+	var hasPassword bool
+	if options.Password, hasPassword = a.User.Password(); hasPassword {
+		options.Username = a.User.Username()
+	} else {
+		options.Password = a.User.Username() // as redis-cli reads it
+	}
+	c := &conn{client: redis.NewClient(options), lease: a.Lease}
+	if err := c.Ping(ctx); err != nil {
+		_ = c.client.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *conn) Ping(ctx context.Context) error { return c.client.Ping(ctx).Err() }
+
+func (*conn) Broken() bool { return false }
+
+// Close leaves what it cannot tidy to run out, or to the next member.
+func (c *conn) Close(ctx context.Context) {
+	if c.member != nil {
+		_ = c.forgetIdleMembers(ctx, *c.member)
+	}
+	c.unlock(ctx)
+	_ = c.client.Close()
+}
+
+func (c *conn) Publish(ctx context.Context, stream string, records []source.Record) ([]source.Outcome, error) {
+	commands, _ := c.client.Pipelined(ctx, func(pipe redis.Pipeliner) error { // each command has its own error
+		for i := range records {
+			pipe.XAdd(ctx, &redis.XAddArgs{Stream: stream, NoMkStream: true, Values: fieldsOf(&records[i])})
+		}
+		return nil
+	})
+	outcomes := make([]source.Outcome, len(records))
+	for i, command := range commands {
+		outcomes[i] = source.Outcome{Offset: -1, Err: explainWrite(command.Err(), stream)}
+	}
+	return outcomes, nil
+}
+
+func explainWrite(err error, stream string) error {
+	_, answered := errors.AsType[redis.Error](err)
+	failed, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, redis.Nil), redis.HasErrorPrefix(err, "WRONGTYPE"):
+		return fmt.Errorf("%w: there is no stream %q", source.ErrNotFound, stream)
+	case redis.HasErrorPrefix(err, "NOPERM"):
+		return fmt.Errorf("%w: %w", source.ErrWriteDenied, err)
+	case err == nil, answered, failed != nil && failed.Op == "dial":
+		return err
+	}
+	return source.ErrOutcomeUnknown
+}
