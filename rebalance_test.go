@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/testkit"
@@ -230,4 +231,20 @@ func TestAKeyHeldByACallThatOutlivedItsOwnershipStallsOnlyItself(t *testing.T) {
 	hung.open()
 	f.AwaitCommit(f.group, f.topic)
 	f.audit.Check(t, total, 1)
+}
+
+func TestAnUnansweredLookAtTheLogsEndsDoesNotCostTheSession(t *testing.T) {
+	t.Parallel()
+	f := fixtureOn(t, testkit.NewFakeKafka(t), 1)
+	f.cfg.Kafka["request.timeout.ms"], f.cfg.Kafka["session.timeout.ms"] = "1000", "14000"
+	var assignments atomic.Int64
+	f.cfg.OnAssigned = func([]pushka.Place) { assignments.Add(1) }
+	c := f.start(nil)
+	c.await(t, "an assignment", ownsSome)
+	// The heartbeats queue behind it, until the connection is given up.
+	f.Fake.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { return nil, nil, true })
+	c.awaitProblem(t, "no answer")
+	f.Fill(f.topic, 0, 1, 0)
+	f.finish(1)
+	assert.EqualValues(t, 1, assignments.Load())
 }

@@ -23,6 +23,9 @@ func (c *client) listOffsets(ctx context.Context, tps []topicPartition, timestam
 		return offsets, nil
 	}
 	req := kmsg.NewPtrListOffsetsRequest()
+	// franz-go adds this to its wait for an answer, and heartbeats queue on the same
+	// connection. A broker needs it only for tiered storage, and takes 0 for its own limit.
+	req.TimeoutMillis = 0
 	if stable {
 		req.IsolationLevel = 1
 	}
