@@ -19,7 +19,8 @@ import (
 // Wrap returns a handler that calls handle within a span, which continues the
 // trace in the record's W3C traceparent header if it has one. handle finds the
 // span in its context, and in the traceparent of its own copy of the record.
-// A span holds the record's place and any error's text, but no key or value.
+// A span holds the record's place and any error's text, but no key or value. Its
+// messaging.system is kafka, unless the attributes name another.
 func Wrap(handle pushka.Handler, provider trace.TracerProvider, attributes ...attribute.KeyValue) pushka.Handler {
 	tracer := provider.Tracer("github.com/pushka/pushka/tracing")
 	var w3c propagation.TraceContext
@@ -27,7 +28,6 @@ func Wrap(handle pushka.Handler, provider trace.TracerProvider, attributes ...at
 		carried := headers(slices.Clone(r.Headers))
 		ctx, span := tracer.Start(w3c.Extract(ctx, &carried), "process "+r.Topic,
 			trace.WithSpanKind(trace.SpanKindConsumer),
-			trace.WithAttributes(attributes...),
 			trace.WithAttributes(
 				attribute.String("messaging.system", "kafka"),
 				attribute.String("messaging.operation.name", "process"),
@@ -37,7 +37,8 @@ func Wrap(handle pushka.Handler, provider trace.TracerProvider, attributes ...at
 				attribute.Int64("messaging.kafka.offset", r.Offset),
 				attribute.String("messaging.message.id", r.ID()),
 				attribute.Int("pushka.attempt", r.Attempt),
-			))
+			),
+			trace.WithAttributes(attributes...))
 		defer span.End()
 		w3c.Inject(ctx, &carried)
 		traced := *r

@@ -67,21 +67,15 @@ func DeadLetterTopic(addresses []string, name string) string {
 // Kinds lists every kind of broker.
 func Kinds() []string { return append([]string{Kafka}, lease.Kinds...) }
 
-// Split parts lists of addresses at their commas, but not at those in a URL's
-// user, password or query.
+// Split parts lists of addresses at their commas, but not at those in a URL's login.
 func Split(lists []string) (addresses []string) {
 	for _, list := range lists {
-		inURL := false
-		for piece := range strings.SplitSeq(list, ",") {
-			if last := len(addresses) - 1; inURL && !standsAlone.MatchString(piece) {
-				addresses[last] += "," + piece
-			} else if piece = strings.TrimSpace(piece); piece != "" {
-				addresses, inURL = append(addresses, piece), lease.KindOf(piece) != ""
-			}
+		for _, address := range oneAddress.FindAllString(list, -1) {
+			addresses = append(addresses, strings.TrimSpace(address))
 		}
 	}
 	return addresses
 }
 
-// standsAlone matches a URL, host:port, or nothing.
-var standsAlone = regexp.MustCompile(`^\s*([A-Za-z_]+://.*|[^@/=]+:\d+\s*)?$`)
+// oneAddress matches a URL, whose login runs up to its last @, or whatever else stands before a comma.
+var oneAddress = regexp.MustCompile(`\w+://(?:[^/]*@|[^,]*)[^,]*|[^,\s][^,]*`)

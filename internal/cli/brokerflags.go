@@ -47,7 +47,7 @@ func (f *brokerFlags) over(b subscription.Broker) (subscription.Broker, error) {
 		properties[strings.TrimSpace(name)] = value
 	}
 	if b.Properties = properties; len(f.addresses) > 0 {
-		b.Addresses = broker.Split(f.addresses)
+		b.Addresses = broker.Split([]string{strings.Join(f.addresses, ",")}) // a file's list is cut at every comma
 	}
 	return b, nil
 }

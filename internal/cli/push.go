@@ -80,7 +80,7 @@ func (f *pushFlags) run(cmd *cobra.Command, p Process) error {
 		return err
 	}
 	defer spans.stop()
-	receiver, err := deliver.New(deliver.Plan{Spec: spec, Broker: broker, Trace: spans.tracer(spec.Group)})
+	receiver, err := deliver.New(deliver.Plan{Spec: spec, Broker: broker, Trace: spans.tracer(spec.Group, broker)})
 	if err != nil {
 		return err
 	}

@@ -87,7 +87,7 @@ func (cfg serveConfig) serve(ctx context.Context, listener *net.TCPListener, log
 				return deliver.Receiver{}, err
 			}
 			return deliver.New(deliver.Plan{
-				Spec: entry.Spec, Dialect: entry.Dialect, Broker: broker, Destinations: cfg.policy.Destinations, Trace: spans.tracer(entry.Name),
+				Spec: entry.Spec, Dialect: entry.Dialect, Broker: broker, Destinations: cfg.policy.Destinations, Trace: spans.tracer(entry.Name, broker),
 			})
 		},
 		Excludes: cfg.policy.Excludes, MaxSubscriptions: cfg.limits.maxSubscriptions, MaxConcurrency: cfg.policy.MaxConcurrency,

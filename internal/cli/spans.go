@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/broker"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/tracing"
 )
@@ -73,11 +74,12 @@ func (s spans) stop() {
 }
 
 // tracer returns nil if spans are off.
-func (s spans) tracer(name string) func(pushka.Handler) pushka.Handler {
+func (s spans) tracer(name string, on subscription.Broker) func(pushka.Handler) pushka.Handler {
 	if s.provider == nil {
 		return nil
 	}
 	return func(handle pushka.Handler) pushka.Handler {
-		return tracing.Wrap(handle, s.provider, attribute.String("messaging.destination.subscription.name", name))
+		return tracing.Wrap(handle, s.provider,
+			attribute.String("messaging.destination.subscription.name", name), attribute.String("messaging.system", broker.KindOf(on.Addresses)))
 	}
 }

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,7 +25,7 @@ func NewCluster(brokers []string, properties map[string]string, extra []kgo.Opt)
 	if err != nil {
 		return Cluster{}, err
 	}
-	field, addresses := "brokers", property.Split(strings.Join(brokers, ","))
+	field, addresses := "brokers", slices.Clone(brokers)
 	if len(addresses) == 0 && len(settings.Brokers) > 0 {
 		field, addresses = property.Field("bootstrap.servers"), settings.Brokers
 	}

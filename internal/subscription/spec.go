@@ -85,7 +85,7 @@ type Commit struct {
 // Broker is a cluster that the service is configured with.
 type Broker struct {
 	Name       string
-	Addresses  []string // if empty, bootstrap.servers
+	Addresses  []string // one each; if empty, bootstrap.servers
 	Properties map[string]string
 }
 
