@@ -17,6 +17,7 @@ func (s *session) poll(ctx context.Context) {
 		limited, cancel := s.hurry.limit(ctx)
 		fetches := s.client.PollFetches(limited)
 		cancel()
+		s.client.UpdateFetchMaxBytes(s.fetchSize.adjust(s.sink.Budget()))
 		runtime.Gosched() // on one core, the next fetch might otherwise not be sent until this one is worked off
 		if ctx.Err() == nil {
 			s.receive(fetches)
@@ -30,7 +31,6 @@ func (s *session) poll(ctx context.Context) {
 func (s *session) receive(fetches kgo.Fetches) {
 	defer s.sink.Flush()
 	budget := s.sink.Budget()
-	s.client.UpdateFetchMaxBytes(s.fetchSize.adjust(budget))
 	rewinds, answered := map[*partition]int64{}, map[int32]bool{}
 	leader := func(p *partition) int32 { return s.topics.Load().topics[p.topic].leaders[p.partition] }
 	for _, fetch := range fetches {
