@@ -40,19 +40,18 @@ func (h *harness) idle(ctx context.Context) error {
 	h.below("CPU with metrics scraped, % of a core", 100*resting.cpuSeconds/resting.seconds, 5)
 	h.below("Peak MB", resting.peakMB, 300)
 
-	// The console's list is made of the first two, and asks for the first every 2 s.
 	for _, path := range []string{"/v1/status", "/v1/subscriptions", "/v1/subscriptions/idle/status", "/metrics"} {
-		var millis []float64
-		for range 9 {
-			asked := time.Now()
-			if err := n.get(ctx, path, nil); err != nil {
-				return err
-			}
-			millis = append(millis, 1e3*time.Since(asked).Seconds())
+		millis, err := medianMillis(func() error { return n.get(ctx, path, nil) })
+		if err != nil {
+			return err
 		}
-		h.below(fmt.Sprint("GET ", path, ", ms"), median(millis), 500)
+		h.below(fmt.Sprint("GET ", path, ", ms"), millis, 500)
 	}
-	return nil
+	millis, err := timeConsole(ctx, n.url)
+	if err == nil {
+		h.below("Until the console shows its list, ms", millis, 1000)
+	}
+	return err
 }
 
 // restartIdle returns a node that has just come back with so many subscriptions, and what that cost.

@@ -125,6 +125,18 @@ func quantile(values []float64, q float64) float64 {
 
 func median(values []float64) float64 { return quantile(values, 0.5) }
 
+func medianMillis(call func() error) (float64, error) {
+	var millis []float64
+	for range 9 {
+		called := time.Now()
+		if err := call(); err != nil {
+			return 0, err
+		}
+		millis = append(millis, 1e3*time.Since(called).Seconds())
+	}
+	return median(millis), nil
+}
+
 func rate(from, to sample) float64 { return (to.count - from.count) / (to.seconds - from.seconds) }
 
 var began = time.Now()

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Runs the benchmarks of docs/benchmarks.md on loopback, and fails if a target is missed.
-# Arguments go to the harness: try -help. Needs Linux, two cores, Java, Maven, nginx and wrk,
+# Arguments go to the harness: try -help. Needs Linux, two cores, Java, Maven, nginx, wrk and Chromium,
 # and for the workload brokers nats-server, redis-server and rabbitmq-server.
 # PEER_JAVA_HOME chooses the JDK for Parallel Consumer; by default it is the newest installed.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-for tool in java mvn nginx wrk taskset prlimit; do
-  command -v "$tool" >/dev/null || { echo "$tool is missing; on Debian: apt-get install default-jdk maven nginx-light wrk" >&2; exit 1; }
+for tool in java mvn nginx wrk chromium taskset prlimit; do
+  command -v "$tool" >/dev/null || { echo "$tool is missing; on Debian: apt-get install default-jdk maven nginx-light wrk chromium" >&2; exit 1; }
 done
 
 work=$(mktemp -d)
