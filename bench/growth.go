@@ -20,6 +20,7 @@ type cost struct{ seconds, cpuSeconds, peakMB float64 }
 func (h *harness) growth(ctx context.Context) (failures error) {
 	heading("Growth", "Job", "Size", "Seconds", "CPU seconds", "MB")
 	var judge []func()
+jobs:
 	for _, g := range []struct {
 		name string
 		size int
@@ -40,6 +41,7 @@ func (h *harness) growth(ctx context.Context) (failures error) {
 			c, err := g.run(ctx, size)
 			if err != nil {
 				failures = errors.Join(failures, fmt.Errorf("%s: %w", g.name, err))
+				continue jobs
 			}
 			fmt.Printf("| %s | %d | %.2f | %.2f | %.0f |\n", g.name, size, c.seconds, c.cpuSeconds, c.peakMB)
 			costs = append(costs, c)

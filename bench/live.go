@@ -21,7 +21,8 @@ func (h *harness) whileLive(ctx context.Context, use func(topic) error) error {
 	if err := h.fill(ctx, t); err != nil {
 		return err
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(h.broker), kgo.DefaultProduceTopic(t.name), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	client, err := kgo.NewClient(kgo.SeedBrokers(h.broker), kgo.DefaultProduceTopic(t.name), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.MetadataMinAge(100*time.Millisecond)) // or a partition that has no leader yet waits for 5 s
 	if err != nil {
 		return err
 	}
@@ -70,13 +71,13 @@ func (d *delays) take() (millis []float64) {
 	return millis
 }
 
-// settle waits until records arrive within a quarter of a second, as they do once a backlog is gone.
+// settle waits until all partitions' records arrive within a quarter of a second, as they do once a backlog is gone.
 func (d *delays) settle(ctx context.Context) error {
 	return await(ctx, func() (bool, error) {
 		d.take()
 		err := sleep(ctx, 500*time.Millisecond)
 		millis := d.take()
-		return len(millis) > 400 && slices.Max(millis) < 250, err
+		return len(millis) > 480 && slices.Max(millis) < 250, err
 	})
 }
 

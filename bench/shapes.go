@@ -134,7 +134,11 @@ func (h *harness) table(ctx context.Context, title string, d door, rows []row) (
 			continue
 		}
 		ours, theirs, err := h.measureRow(ctx, d, r)
-		failures = errors.Join(failures, err)
+		if err != nil {
+			failures = errors.Join(failures, err)
+			fmt.Printf("| %s | %.100v |\n", r.name, err)
+			continue
+		}
 		fmt.Printf("| %s | %.0f | %.2f | %.0f |", r.name, ours.rate, ours.cpuMicrosEach(), ours.peakMB)
 		if theirs.rate == 0 {
 			fmt.Println(" | |")

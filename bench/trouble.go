@@ -41,9 +41,12 @@ func (h *harness) trouble(ctx context.Context) error {
 func (h *harness) trial(ctx context.Context, title string, t topic, name string, records int, answer func(*http.Request) int) (r result, _ error) {
 	err := h.drive(ctx, job{topic: t}, name, answer, func(run run) error {
 		c, err := costOf(run.process, func() error { return run.receiver.await(ctx, records) })
+		if err != nil {
+			return fmt.Errorf("%s: %w", title, err)
+		}
 		r = result{rate: float64(records) / c.seconds, peakMB: c.peakMB}
 		fmt.Printf("| %s | %.0f | %.0f |\n", title, r.rate, r.peakMB)
-		return err
+		return nil
 	})
 	return r, err
 }
@@ -69,10 +72,13 @@ func (h *harness) stuckKey(ctx context.Context, healthy result) error {
 		}
 		return http.StatusNoContent
 	})
+	if err != nil {
+		return err
+	}
 	h.atLeast("Other keys beside a stuck one, to healthy", others.rate/healthy.rate, 0.8)
 	h.below("Peak MB with 500 MB stuck", max(others.peakMB, backlog.peakMB), 300)
 	h.below("Its backlog's repeats and reorderings", float64(wrong.Load()), 1)
-	return err
+	return nil
 }
 
 func (h *harness) compressible(ctx context.Context) error {
@@ -84,7 +90,9 @@ func (h *harness) compressible(ctx context.Context) error {
 		time.Sleep(100 * time.Millisecond)
 		return http.StatusNoContent
 	})
-	h.below("Peak MB on 2 GB that compresses 100 to 1", r.peakMB, 300)
+	if err == nil {
+		h.below("Peak MB on 2 GB that compresses 100 to 1", r.peakMB, 300)
+	}
 	return err
 }
 
