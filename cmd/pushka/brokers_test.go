@@ -69,6 +69,53 @@ var ofNATS = map[string]func(*testing.T, venue){
 			assert.Contains(t, p.expect(400, "PUT", r.path, r.spec("")), "MaxDeliver")
 		}
 	},
+	"large pending records come back in order": func(t *testing.T, v venue) {
+		var healed atomic.Bool
+		var network testkit.Network
+		r := v.rig(t, failing(0, &healed))
+		r.through(network.Proxy(t, v.server.Address))
+		messages := make([]servers.Message, 40)
+		for i := range messages {
+			messages[i] = servers.Message{Key: "one", Value: fmt.Appendf(nil, "%-500000d", i)}
+		}
+		require.NoError(t, r.client.Publish(t.Context(), r.topic, messages))
+		p := r.subscribe("")
+		p.awaitStatus(r.name, "all to be held", func(s service.Status) bool { return s.BufferedBytes >= 40*500_000 })
+		network.SetDown(true)
+		p.awaitStatus(r.name, "the session's end", func(s service.Status) bool { return len(s.Partitions) == 0 })
+		network.SetDown(false)
+		healed.Store(true)
+		r.finish(40, 0, p)
+	},
+	"late acknowledgements do not reach a new stream": func(t *testing.T, v venue) {
+		r := v.rig(t, func(r testkit.Request) int {
+			if testkit.Number(r.Body) < 10 {
+				return hang(r)
+			}
+			return 204
+		})
+		r.fill(0, 10, 0)
+		p := r.subscribe(`, "order": "none", "concurrency": 1, "timeout": "1h"`)
+		r.receiver.Await(1)
+		r.onNATS(func(js jetstream.JetStream) error {
+			require.NoError(t, errors.Join(js.DeleteStream(t.Context(), r.topic), r.client.Create(t.Context(), r.topic)))
+			_, err := js.CreateOrUpdateConsumer(t.Context(), r.topic, jetstream.ConsumerConfig{Durable: r.name, AckWait: 3 * time.Second})
+			return err
+		})
+		r.fill(10, 10, 0)
+		r.finish(10, 0, p)
+	},
+	"a redrive ends if its letters are deleted": func(t *testing.T, v venue) {
+		r := v.rig(t, func(testkit.Request) int { return 400 })
+		r.fill(0, 1, 0)
+		p := r.subscribe(`, "retry": {"permanent": [400]}`)
+		p.awaitStatus(r.name, "the dead letter", func(s service.Status) bool { return s.DeadLettered == 1 })
+		p.expect(200, "POST", r.path+"/pause", "")
+		p.expect(202, "POST", r.path+"/dead/redrive", `{}`)
+		p.terminate()
+		r.onNATS(func(js jetstream.JetStream) error { return js.DeleteStream(t.Context(), "pushka_dead_"+r.name) })
+		r.serve().awaitStatus(r.name, "the redrive's end", redriven)
+	},
 	"a work queue starts at its only position": func(t *testing.T, v venue) {
 		r := v.rig(t, nil)
 		r.topic += "-work"
@@ -158,6 +205,17 @@ var ofRabbitMQ = map[string]func(*testing.T, venue){
 		r.serve()
 		assert.Equal(t, first.Get("Pushka-Id"), r.receiver.Await(2)[1].Header.Get("Pushka-Id"))
 	},
+	"an auto-delete queue outlives the reading": func(t *testing.T, v venue) {
+		r := v.rig(t, nil)
+		r.topic += "-passing"
+		r.onRabbitMQ(func(channel *amqp.Channel) error {
+			_, err := channel.QueueDeclare(r.topic, true, true, false, false, nil)
+			return err
+		})
+		r.fill(0, 100, 0)
+		r.push("--order", "none")
+		r.audit.Await(t, 100)
+	},
 	"a start time, routing headers and a lossy dead-letter queue are refused": func(t *testing.T, v venue) {
 		r := v.rig(t, nil)
 		r.onRabbitMQ(func(channel *amqp.Channel) error {
@@ -189,6 +247,21 @@ func TestRabbitMQsTimeOutNeitherLosesNorReorders(t *testing.T) {
 			r.finish(1500, 1500, p)
 		})
 	}
+}
+
+func TestAFullRedisIsReadAndItsTrimsAreCounted(t *testing.T) {
+	t.Parallel()
+	var healed atomic.Bool
+	r := serverVenue(t, servers.Redis, servers.Options{}).rig(t, failing(0, &healed))
+	r.fill(0, 10, 1)
+	r.subscribe(quickRetries).terminate()
+	r.onRedis(func(client *redis.Client) error { return client.ConfigSet(t.Context(), "maxmemory", "1").Err() })
+	p := r.serve()
+	p.awaitStatus(r.name, "all to be held", func(s service.Status) bool { return s.BufferedBytes >= 10*source.RecordOverhead })
+	r.onRedis(func(client *redis.Client) error { return client.XTrimMaxLen(t.Context(), r.topic, 7).Err() })
+	p.awaitStatus(r.name, "the count", func(s service.Status) bool { return s.Expired == 3 })
+	healed.Store(true)
+	r.finish(10, 0, p)
 }
 
 func TestSeveralBrokersAtOnce(t *testing.T) {

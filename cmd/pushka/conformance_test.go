@@ -174,6 +174,9 @@ func aStandbyTakesOver(t *testing.T, v venue) {
 	first := r.push()
 	r.audit.Await(t, 100)
 	second := r.push()
+	if v.server != nil {
+		second.awaitOutput("standing by")
+	}
 	r.fill(100, 2000, 10)
 	r.audit.Await(t, 500)
 	first.signal(syscall.SIGSTOP)

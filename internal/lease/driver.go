@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/pushka/pushka/source"
@@ -76,6 +77,7 @@ type Claim struct {
 	Owner        string // unique to the consumer
 	Exclusive    bool   // it reads alone, under the lock
 	Key          Key
+	Logger       *slog.Logger
 	// Expired counts records that the broker deleted before they were finished.
 	Expired func(records int64)
 }
@@ -123,6 +125,8 @@ type Message struct {
 	source.Record
 	Token       string // what acknowledges it, beside its Offset
 	Redelivered bool
+	// Fingerprint is the same if the message comes again, on any connection.
+	Fingerprint uint64
 }
 
 // Receipt names a message to the reader that delivered it.

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/pushka/pushka/source"
 )
 
@@ -106,7 +104,7 @@ func (s *session) add(messages []Message) {
 // admit completes a message and enters it in the ledger, unless it is not to be delivered.
 func (s *session) admit(m *Message) bool {
 	s.sizes.note(m.Size())
-	loan := loan{Receipt: Receipt{m.Offset, m.Token}, fingerprint: xxhash.Sum64(m.Value) ^ xxhash.Sum64(m.Key)}
+	loan := loan{Receipt: Receipt{m.Offset, m.Token}, fingerprint: m.Fingerprint}
 	if m.Topic = s.claim.Topic; s.redrives {
 		if s.unseal(&m.Record); !s.sub.DeadLetter.Redrive(&m.Record) {
 			return false

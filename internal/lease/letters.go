@@ -52,6 +52,20 @@ func (s servers) unseal(r *source.Record) {
 	r.Headers, r.Timestamp = headers, time.UnixMicro(r.Offset)
 }
 
+// readLetters takes a topic that is missing for one with no letters.
+func readLetters(ctx context.Context, conn Conn, topic string) (Reader, error) {
+	reader, err := conn.ReadLetters(ctx, topic)
+	if errors.Is(err, source.ErrNotFound) {
+		return noLetters{}, nil
+	}
+	return reader, err
+}
+
+type noLetters struct{}
+
+func (noLetters) Fetch(context.Context, Want, func([]Message)) error { return ErrEnd }
+func (noLetters) Ack(context.Context, []Receipt) error               { return nil }
+
 // Extent implements source.Broker: the letters so far are those that died before now.
 func (b *broker) Extent(context.Context, string) (source.Extent, error) {
 	return source.Extent{Ends: map[int32]int64{0: time.Now().UnixMicro()}}, nil
@@ -62,7 +76,7 @@ func (b *broker) ReadBack(ctx context.Context, topic string, after, upTo source.
 	err := b.visit(ctx, func(conn Conn) error {
 		var reader Reader
 		err := b.ask(ctx, func(ctx context.Context) (err error) {
-			reader, err = conn.ReadLetters(ctx, topic)
+			reader, err = readLetters(ctx, conn, topic)
 			return err
 		})
 		for sizes := (sizer{}); err == nil; {
@@ -80,7 +94,7 @@ func (b *broker) ReadBack(ctx context.Context, topic string, after, upTo source.
 		}
 		return err
 	})
-	if errors.Is(err, ErrEnd) || errors.Is(err, source.ErrNotFound) {
+	if errors.Is(err, ErrEnd) {
 		return nil
 	}
 	return err

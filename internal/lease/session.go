@@ -147,6 +147,7 @@ func (s *session) keep(ctx context.Context) error {
 		if !Sleep(ctx, interval) {
 			return nil
 		}
+		s.problems.Report(s.claim.Topic, nil) // not sooner, lest a session that fails at once seem to have mended it
 		if s.tick(); time.Since(renewed) >= lease/4 {
 			renewed = time.Now()
 			if err := s.renew(ctx); err != nil {
@@ -199,8 +200,9 @@ func (*session) Park([]int64) bool { return false }
 func (s *session) SaveSoon() { signal(s.pressed) }
 
 func (s *session) status() source.PartitionStatus {
+	atEnd := s.atEnd.Load() // first: the last letters are held before it is set
 	progress, held := s.progressAndHeld()
-	if s.redrives && s.atEnd.Load() && held == 0 {
+	if atEnd && held == 0 {
 		progress.Committed = time.Now().UnixMicro() // past every letter that there was
 	}
 	return source.PartitionStatus{

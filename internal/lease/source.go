@@ -36,7 +36,7 @@ func (b *broker) Source(sub source.Subscription) (source.Source, error) {
 	for _, selector := range sub.Selectors {
 		t := &topic{consumer: c, selector: selector, redrives: selector.Name == sub.DeadLetter.Topic}
 		t.claim = Claim{
-			Topic: selector.Name, Group: sub.Group, Owner: owner, Key: cmp.Or(Key(sub.Key), OwnKey), Expired: t.countExpired,
+			Topic: selector.Name, Group: sub.Group, Owner: owner, Key: cmp.Or(Key(sub.Key), OwnKey), Expired: t.countExpired, Logger: sub.Logger,
 			Exclusive: (selector.Order != source.Unordered || sub.Serial) && !t.redrives,
 		}
 		c.topics = append(c.topics, t)
@@ -128,6 +128,8 @@ func (c *consumer) Status() source.Status {
 		if s := t.current.Load(); s != nil {
 			partition := s.status()
 			status.Partitions, status.Lag = append(status.Partitions, partition), status.Lag+partition.Lag
+		} else if t.standingBy.Load() {
+			status.Partitions = append(status.Partitions, source.PartitionStatus{Topic: t.claim.Topic, Committed: -1, End: -1, Waiting: standingBy})
 		}
 	}
 	return status

@@ -13,14 +13,17 @@ import (
 // retryInterval is between tries to connect, and to take a lock.
 const retryInterval = time.Second
 
+const standingBy = "standing by: another consumer reads this topic, and order allows one at a time"
+
 // topic reads one topic through one session after another.
 type topic struct {
 	*consumer
-	selector source.Selector
-	claim    Claim
-	redrives bool // it is the dead-letter topic
-	current  atomic.Pointer[session]
-	lockedAt atomic.Pointer[time.Time] // when the lock was last taken or renewed
+	selector   source.Selector
+	claim      Claim
+	redrives   bool // it is the dead-letter topic
+	current    atomic.Pointer[session]
+	standingBy atomic.Bool
+	lockedAt   atomic.Pointer[time.Time] // when the lock was last taken or renewed
 	// spent holds the attempts of what the last session gave back, by fingerprint.
 	spent map[uint64]int
 
@@ -54,7 +57,6 @@ func (t *topic) run(ctx context.Context, sink source.Sink) error {
 		err := t.visit(turn, func(conn Conn) error {
 			reader, err := t.open(turn, conn)
 			if err == nil {
-				t.problems.Report(t.claim.Topic, nil)
 				s := newSession(t, conn, reader, sink)
 				err = s.run(turn)
 				unsaved = s.unsaved(err)
@@ -74,7 +76,8 @@ func (t *topic) run(ctx context.Context, sink source.Sink) error {
 
 // open stands by for as long as another consumer has the lock.
 func (t *topic) open(ctx context.Context, conn Conn) (reader Reader, err error) {
-	for first := true; reader == nil; first = false {
+	defer t.standingBy.Store(false)
+	for reader == nil {
 		err := t.ask(ctx, func(ctx context.Context) (err error) {
 			reader, err = t.tryOpen(ctx, conn)
 			return err
@@ -82,9 +85,9 @@ func (t *topic) open(ctx context.Context, conn Conn) (reader Reader, err error) 
 		if err != nil {
 			return nil, err
 		}
-		if reader == nil && first {
+		if reader == nil && !t.standingBy.Swap(true) {
 			t.problems.Report(t.claim.Topic, nil)
-			t.sub.Logger.Info("another consumer reads this topic, and order allows one at a time; standing by", "topic", t.claim.Topic)
+			t.sub.Logger.Info(standingBy, "topic", t.claim.Topic)
 		}
 		if reader == nil && !Sleep(ctx, retryInterval) {
 			return nil, ctx.Err()
@@ -96,7 +99,7 @@ func (t *topic) open(ctx context.Context, conn Conn) (reader Reader, err error) 
 // tryOpen returns nil if the lock is taken.
 func (t *topic) tryOpen(ctx context.Context, conn Conn) (Reader, error) {
 	if t.redrives {
-		return conn.ReadLetters(ctx, t.claim.Topic)
+		return readLetters(ctx, conn, t.claim.Topic)
 	}
 	if t.claim.Exclusive {
 		if held, err := t.lock(ctx, conn); !held {

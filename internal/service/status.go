@@ -122,7 +122,7 @@ func (s *Status) add(part Status) {
 	}
 	s.Nodes, s.Partitions, s.Stuck = append(s.Nodes, part.Nodes...), append(s.Partitions, part.Partitions...), append(s.Stuck, part.Stuck...)
 	slices.SortFunc(s.Partitions, func(a, b source.PartitionStatus) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(b.Lag, a.Lag))
 	})
 	s.Lag = 0
 	for i, p := range s.Partitions { // the nodes that share a queue each report all of its lag

@@ -82,12 +82,18 @@ func checkConfig(config jetstream.ConsumerConfig, subject string) error {
 		require(config.AckPolicy == jetstream.AckExplicitPolicy, "does not take an acknowledgement for each record"),
 		require(config.MaxDeliver <= 0, "has a MaxDeliver, after which it drops a record"),
 		require(len(config.BackOff) == 0, "has a BackOff, which takes back a record that is still being worked on"),
+		require(config.MaxRequestMaxBytes == 0, "limits the bytes of a pull, so a larger record would never come"),
+		require(config.MaxRequestExpires == 0 || config.MaxRequestExpires >= lease.FetchWait, fmt.Sprint("does not let a pull wait for ", lease.FetchWait)),
 		require(!config.HeadersOnly, "delivers no payloads"),
 		require(config.InactiveThreshold == 0, "has an InactiveThreshold, after which it is deleted"))
 }
 
 func (c *conn) Progress(ctx context.Context, claim lease.Claim) (lease.Progress, error) {
 	g, err := c.group(ctx, claim)
+	gone := errors.Is(err, source.ErrNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound)
+	if !c.reading.IsZero() && (gone || err == nil && !g.Created.Equal(c.reading)) {
+		err = c.abandon()
+	}
 	if err != nil {
 		return lease.Progress{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,7 @@ type conn struct {
 	targets sync.Map              // of topic to target
 
 	lock    lock
+	reading time.Time             // when the reader's consumer was made
 	parting func(context.Context) // ends the reader; may be nil
 }
 
@@ -111,6 +113,21 @@ func (c *conn) stream(ctx context.Context, name string) (jetstream.Stream, error
 		return nil, fmt.Errorf("%w: there is no stream %q", source.ErrNotFound, name)
 	}
 	return stream, c.explain(err)
+}
+
+// refusalOf is nil unless the server's latest refusal was to publish on a subject.
+func (c *conn) refusalOf(subject string) error {
+	if refusal := c.refusal.Load(); refusal != nil && strings.Contains((*refusal).Error(), fmt.Sprintf("Publish to %q", subject)) {
+		return *refusal
+	}
+	return nil
+}
+
+// abandon ends the connection of a reader whose consumer is gone. The server would
+// take its acknowledgements for those of a new one's records with the same numbers.
+func (c *conn) abandon() error {
+	c.nc.Close()
+	return errors.New("the consumer was deleted, or made anew")
 }
 
 // explain gives the cause of a request that was never answered.

@@ -92,15 +92,15 @@ func (c *conn) Publish(ctx context.Context, name string, records []source.Record
 
 func (c *conn) explainWrite(err error, subject string) error {
 	refused, _ := errors.AsType[*jetstream.APIError](err)
-	switch refusal := c.refusal.Load(); {
+	switch refusal := c.refusalOf(subject); {
 	case errors.Is(err, nats.ErrMaxPayload), refused != nil && refused.ErrorCode == errCodeTooLong:
 		return fmt.Errorf("%w: %w", source.ErrRecordTooLarge, err)
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
 		return fmt.Errorf("%w: no stream takes subject %q", source.ErrNotFound, subject)
 	case refused != nil, errors.Is(err, nats.ErrConnectionClosed):
 		return err
-	case refusal != nil && strings.Contains((*refusal).Error(), fmt.Sprintf("Publish to %q", subject)):
-		return fmt.Errorf("%w: %w", source.ErrWriteDenied, *refusal)
+	case refusal != nil:
+		return fmt.Errorf("%w: %w", source.ErrWriteDenied, refusal)
 	}
 	return source.ErrOutcomeUnknown
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,7 @@ type puller struct {
 	*conn
 	request, inbox string
 	pulls          int
+	largestBatch   int
 	arrivals       chan *nats.Msg
 	key            lease.Key
 	idPrefix       string
@@ -40,6 +42,7 @@ func (c *conn) newPuller(consumer *jetstream.ConsumerInfo, key lease.Key, idPref
 	p := &puller{
 		conn: c, request: jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + consumer.Stream + "." + consumer.Name,
 		inbox: c.nc.NewInbox(), arrivals: make(chan *nats.Msg, 4096), key: key, idPrefix: idPrefix,
+		largestBatch: cmp.Or(consumer.Config.MaxRequestBatch, math.MaxInt),
 	}
 	_, err := c.nc.ChanSubscribe(p.inbox+".*", p.arrivals)
 	return p, err
@@ -48,6 +51,7 @@ func (c *conn) newPuller(consumer *jetstream.ConsumerInfo, key lease.Key, idPref
 // pull makes one request, and calls rest whenever take has had all that came.
 func (p *puller) pull(ctx context.Context, want lease.Want, take func(arrival), rest func()) error {
 	p.pulls++
+	want.More = min(want.More, p.largestBatch)
 	inbox := fmt.Sprint(p.inbox, ".", p.pulls)
 	// A message over the limit of bytes would never come.
 	bytes := max(int64(want.Bytes), 2*p.nc.MaxPayload())
@@ -66,7 +70,7 @@ func (p *puller) pull(ctx context.Context, want lease.Want, take func(arrival), 
 			select {
 			case msg = <-p.arrivals:
 			case <-overdue:
-				return nil
+				return p.refusalOf(p.request)
 			case <-p.closed:
 				return cmp.Or(p.nc.LastError(), nats.ErrConnectionClosed)
 			case <-ctx.Done():
@@ -74,7 +78,7 @@ func (p *puller) pull(ctx context.Context, want lease.Want, take func(arrival), 
 			}
 		}
 		if msg.Reply == "" && msg.Subject == inbox {
-			return endOfPull(msg.Header)
+			return p.endOfPull(msg.Header)
 		}
 		if meta, err := msg.Metadata(); err == nil { // or else it is about an earlier request
 			take(arrival{p.convert(msg, meta), meta.Sequence.Consumer})
@@ -84,10 +88,13 @@ func (p *puller) pull(ctx context.Context, want lease.Want, take func(arrival), 
 	return nil
 }
 
-func endOfPull(status nats.Header) error {
+func (p *puller) endOfPull(status nats.Header) error {
 	code, text := status.Get("Status"), status.Get("Description")
 	if code == "404" || code == "408" || strings.HasPrefix(text, "Message Size Exceeds") || text == "Batch Completed" {
 		return nil
+	}
+	if text == "Consumer Deleted" {
+		return p.abandon()
 	}
 	return fmt.Errorf("the server answered a pull with %s %s", code, text)
 }
@@ -101,7 +108,7 @@ func (p *puller) convert(msg *nats.Msg, meta *nats.MsgMetadata) lease.Message {
 	}
 	m := lease.Message{
 		Record: source.Record{Offset: int64(meta.Sequence.Stream), Timestamp: meta.Timestamp, Value: msg.Data, IDPrefix: p.idPrefix},
-		Token:  msg.Reply, Redelivered: meta.NumDelivered > 1,
+		Token:  msg.Reply, Redelivered: meta.NumDelivered > 1, Fingerprint: meta.Sequence.Stream,
 	}
 	if m.Value == nil {
 		m.Value = []byte{}

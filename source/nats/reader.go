@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -29,20 +27,6 @@ type reader struct {
 	recovery *recovery               // nil once it is over
 }
 
-// recovery gathers what an earlier owner left pending. The server returns that when
-// its AckWait has passed, and newer records until then, which must wait.
-type recovery struct {
-	boundary int64     // the highest offset that can be among it
-	allDue   time.Time // by when all of it can be had
-	batch    int
-	renewed  time.Time
-}
-
-const (
-	recoveryPause        = 100 * time.Millisecond
-	largestRecoveryBatch = 1024
-)
-
 var errMissedDelivery = errors.New("a record went astray, or to another program that reads as this group; stop that, or set order to none")
 
 func (c *conn) Read(ctx context.Context, claim lease.Claim) (lease.Reader, error) {
@@ -55,8 +39,8 @@ func (c *conn) Read(ctx context.Context, claim lease.Claim) (lease.Reader, error
 		claim: claim, ackWait: g.Config.AckWait, highest: int64(g.Delivered.Stream), delivery: g.Delivered.Consumer, withheld: map[int64]lease.Message{},
 		gapless: claim.Exclusive && g.Config.FilterSubject == "" && stream.Config.Retention == jetstream.LimitsPolicy && stream.Config.MaxMsgsPerSubject <= 0,
 	}
-	if claim.Exclusive && g.NumAckPending > 0 {
-		r.recovery = &recovery{boundary: r.highest, allDue: time.Now().Add(r.ackWait + time.Second), batch: 1, renewed: time.Now()}
+	if c.reading = g.Created; claim.Exclusive && g.NumAckPending > 0 {
+		r.recovery = &recovery{boundary: r.highest, lastOld: time.Now(), batch: 1, renewed: time.Now()}
 	}
 	c.parting = func(ctx context.Context) { _ = r.Release(ctx, r.withheldReceipts()) }
 	// The stream's time of birth tells it from an earlier one of its name.
@@ -68,8 +52,12 @@ func (r *reader) Fetch(ctx context.Context, want lease.Want, add func([]lease.Me
 	if r.recovery != nil {
 		return r.recover(ctx, want, add)
 	}
+	var replaced error
 	err := r.pull(ctx, want, func(a arrival) {
-		if inSequence := r.note(a); r.claim.Exclusive && (!inSequence || len(r.withheld) > 0) {
+		if a.delivery <= r.delivery {
+			replaced = r.abandon()
+		}
+		if inSequence := r.note(a); replaced != nil || r.claim.Exclusive && (!inSequence || len(r.withheld) > 0) {
 			r.withheld[a.Offset] = a.Message
 		} else {
 			r.fresh = append(r.fresh, a.Message)
@@ -82,7 +70,7 @@ func (r *reader) Fetch(ctx context.Context, want lease.Want, add func([]lease.Me
 		}
 	})
 	if len(r.withheld) > 0 {
-		return errMissedDelivery
+		return cmp.Or(replaced, errMissedDelivery)
 	}
 	return err
 }
@@ -94,41 +82,6 @@ func (r *reader) note(a arrival) (inSequence bool) {
 	}
 	r.highest, r.delivery = max(r.highest, a.Offset), a.delivery
 	return inSequence
-}
-
-// recover makes one pull. When nothing is pending elsewhere, or the rest will not
-// come, it passes on all that it has, in order.
-func (r *reader) recover(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
-	state := r.recovery
-	allDue, old := time.Now().After(state.allDue), 0
-	want.More = state.batch
-	err := r.pull(ctx, want, func(a arrival) {
-		r.note(a)
-		if r.withheld[a.Offset] = a.Message; a.Offset <= state.boundary {
-			old++
-		}
-	}, func() {})
-	if err != nil {
-		return err
-	}
-	info, err := r.consumerInfo(ctx, r.claim)
-	if err != nil {
-		return err
-	}
-	missing := info.NumAckPending - len(r.withheld)
-	if missing <= 0 || allDue && old == 0 {
-		add(slices.SortedFunc(maps.Values(r.withheld), func(a, b lease.Message) int { return cmp.Compare(a.Offset, b.Offset) }))
-		r.withheld, r.recovery = map[int64]lease.Message{}, nil
-		return nil
-	}
-	if state.batch = max(min(2*old, missing, largestRecoveryBatch), 1); old == 0 {
-		lease.Sleep(ctx, recoveryPause)
-	}
-	if time.Since(state.renewed) < r.ackWait/4 {
-		return nil
-	}
-	state.renewed = time.Now()
-	return r.Renew(ctx, r.withheldReceipts())
 }
 
 func (r *reader) withheldReceipts() (receipts []lease.Receipt) {

@@ -90,8 +90,9 @@ func (r *reader) convert(d *amqp.Delivery) lease.Message {
 	if m.Timestamp.IsZero() {
 		m.Timestamp = time.Now()
 	}
-	if d.MessageId != "" {
-		sum := sha256.Sum256(binary.BigEndian.AppendUint64([]byte(d.MessageId), xxhash.Sum64(d.Body)))
+	body := xxhash.Sum64(d.Body)
+	if m.Fingerprint = 31*(31*body+xxhash.Sum64(m.Key)) + xxhash.Sum64String(d.MessageId); d.MessageId != "" {
+		sum := sha256.Sum256(binary.BigEndian.AppendUint64([]byte(d.MessageId), body))
 		m.IDPrefix, m.Ref = r.lastingPrefix, hex.EncodeToString(sum[:12])
 	}
 	return m

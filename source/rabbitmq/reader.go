@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,6 +39,7 @@ type reader struct {
 	// fixed keeps to one consumer with the URL's prefetch. Only a classic queue puts a
 	// returned message back in its place. A quorum queue lines them up as they return, so
 	// they stay in order only if one consumer takes all that came back, and returns all.
+	// And an auto-delete queue would not outlive its first consumer.
 	fixed bool
 
 	// These are the fetching goroutine's.
@@ -63,13 +65,12 @@ func (c *conn) Read(ctx context.Context, claim lease.Claim) (lease.Reader, error
 			break
 		}
 	}
-	fixed := false
-	if claim.Exclusive {
-		var err error
-		if fixed, err = c.declareClassic(ctx, claim.Topic); err != nil && !fixed {
-			return nil, err
-		}
+	// The broker compares the arguments last, so one that differs means that the queue is not auto-delete.
+	refused, err := c.declareClassic(ctx, claim.Topic)
+	if err != nil && !refused {
+		return nil, err
 	}
+	fixed := refused && (claim.Exclusive || !strings.Contains(err.Error(), "inequivalent arg 'x-"))
 	r, err := c.newReader(ctx, claim, stuckAfter)
 	r.fixed = fixed
 	return r, err

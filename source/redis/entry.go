@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json"
 
 	"github.com/pushka/pushka/internal/lease"
@@ -42,6 +43,7 @@ func (c *converter) convert(reply any, redelivered bool) ([]lease.Message, error
 		at, _ := strconv.ParseInt(millis, 10, 64)
 		m := &messages[i]
 		m.Offset, m.Timestamp, m.IDPrefix, m.Ref, m.Token, m.Redelivered = c.next, time.UnixMilli(at), c.idPrefix, id, id, redelivered
+		m.Fingerprint = xxhash.Sum64String(id)
 		c.fill(&m.Record, fields)
 		c.next++
 	}

@@ -24,6 +24,9 @@ func before(position source.Position) string {
 
 // Join makes the stream too, as its first writer would.
 func (c *conn) Join(ctx context.Context, claim lease.Claim, start source.Position) error {
+	if _, err := c.Progress(ctx, claim); err == nil { // a full Redis refuses even to find the group there already
+		return nil
+	}
 	switch err := c.client.XGroupCreateMkStream(ctx, claim.Topic, claim.Group, before(start)).Err(); {
 	case redis.HasErrorPrefix(err, "WRONGTYPE"):
 		return source.Invalid("topics", "the key %q is not a stream", claim.Topic)

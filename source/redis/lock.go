@@ -10,7 +10,8 @@ import (
 )
 
 // A renewal fails if the key has run out, since another owner may have come and gone.
-var lock = redis.NewScript(`
+// It works when Redis is full, since reading may be what frees it.
+var lock = redis.NewScript(`#!lua flags=allow-oom
 local owner = redis.call('GET', KEYS[1])
 if owner ~= ARGV[1] and (owner or ARGV[3] == '1') then return 0 end
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])

@@ -84,16 +84,20 @@ func (r *reader) Ack(ctx context.Context, receipts []lease.Receipt) error {
 }
 
 // XCLAIM would take an entry back from a new owner, so the check is in the same step.
+// It also forgets an entry that was deleted, and the script counts those.
 var setIdle = redis.NewScript(`
+local deleted = 0
 for i = 4, #ARGV do
   if #redis.call('XPENDING', KEYS[1], ARGV[1], ARGV[i], ARGV[i], 1, ARGV[2]) > 0 then
-    redis.call('XCLAIM', KEYS[1], ARGV[1], ARGV[2], 0, ARGV[i], 'IDLE', ARGV[3], 'JUSTID')
+    deleted = deleted + 1 - #redis.call('XCLAIM', KEYS[1], ARGV[1], ARGV[2], 0, ARGV[i], 'IDLE', ARGV[3], 'JUSTID')
   end
 end
-return 0`)
+return deleted`)
 
 func (r *reader) setIdle(ctx context.Context, receipts []lease.Receipt, idle time.Duration) error {
-	return setIdle.Run(ctx, r.client, []string{r.claim.Topic}, withIDs(receipts, r.claim.Group, r.name, idle.Milliseconds())...).Err()
+	deleted, err := setIdle.Run(ctx, r.client, []string{r.claim.Topic}, withIDs(receipts, r.claim.Group, r.name, idle.Milliseconds())...).Int64()
+	r.claim.Expired(deleted)
+	return err
 }
 
 func (r *reader) Lease() time.Duration { return r.lease }
