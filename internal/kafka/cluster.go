@@ -36,6 +36,8 @@ func NewCluster(brokers []string, properties map[string]string, extra []kgo.Opt)
 		// Java allows a listener's name in front, and ignores it.
 		if name, rest, ok := strings.Cut(address, "://"); ok && name == strings.ToUpper(name) {
 			addresses[i] = rest
+		} else if ok {
+			return Cluster{}, source.Invalid(field, "%.20q is not host:port, as in localhost:9092; other brokers' URLs begin with nats://, tls://, amqp://, amqps://, redis:// or rediss://", name[strings.LastIndex(name, "@")+1:]+"://…")
 		}
 		host, port, err := net.SplitHostPort(addresses[i])
 		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || strings.ContainsAny(host, "/@ ") {
