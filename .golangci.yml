@@ -177,7 +177,7 @@ linters:
         row-shared:
           files: [*tests, *tools, *cli, *client, *api, *console, *service, *store, *deliver, *monitoring, *rpc, *ingest,
                   *webhook, *subscription, *stages, *drivers, *public, *engine, *flow, *brokers, *ackmap,
-                  &shared "!${config-path}/{internal/dead,internal/defaults,internal/jsonio,internal/percent,internal/problems,internal/usertext,internal/yamlio}/*.go"]
+                  &shared "!${config-path}/{internal/dead,internal/defaults,internal/jsonio,internal/percent,internal/problems,internal/usertext,internal/wait,internal/yamlio}/*.go"]
           deny:
             - {pkg: github.com/pushka/pushka/internal/dead$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/defaults$, desc: *up}
@@ -185,6 +185,7 @@ linters:
             - {pkg: github.com/pushka/pushka/internal/percent$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/problems$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/usertext$, desc: *up}
+            - {pkg: github.com/pushka/pushka/internal/wait$, desc: *up}
             - {pkg: github.com/pushka/pushka/internal/yamlio$, desc: *up}
     thelper:
       tb:

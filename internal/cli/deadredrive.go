@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/internal/wait"
 )
 
 // redriven is how a redrive ended, or with --detach how it began.
@@ -66,7 +67,7 @@ func (r *remote) follow(ctx context.Context, name string, job service.RedriveSta
 	}
 	defer bar.end()
 	for bar.draw(job, ""); !job.Done; {
-		if !sleep(ctx, pollInterval/4) {
+		if !wait.Sleep(ctx, pollInterval/4) {
 			return job, ctx.Err()
 		}
 		switch status, err := r.api.Status(ctx, name); {

@@ -197,13 +197,3 @@ func (r *remote) report(reply any, err error, forPeople func()) error {
 
 // pollInterval is how often a command that follows a status asks for it, by default.
 const pollInterval = time.Second
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

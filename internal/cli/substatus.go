@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pushka/pushka/internal/service"
+	"github.com/pushka/pushka/internal/wait"
 )
 
 type statusFlags struct {
@@ -85,7 +86,7 @@ func (r *remote) sayThereAreNone(to io.Writer) {
 // watch redraws a terminal, and appends to anything else. Once it has had an
 // answer, it outlasts a restart of the service.
 func (r *remote) watch(ctx context.Context, args []string, f statusFlags) error {
-	for first := true; first || sleep(ctx, f.interval); first = false {
+	for first := true; first || wait.Sleep(ctx, f.interval); first = false {
 		var frame strings.Builder
 		if !r.json {
 			printLine(&frame, "%s at %s", r.server, time.Now().UTC().Format(time.RFC3339))

@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"time"
+
+	"github.com/pushka/pushka/internal/wait"
 )
 
 // Nodes count time in their own beats, as they read them back. So no clocks need
@@ -22,7 +24,7 @@ type peer struct {
 
 func (c *Calls) keepBeating(ctx context.Context) {
 	for c.trouble.insist(ctx, func() error { return c.sendBeat(ctx) }) {
-		sleep(ctx, beatInterval)
+		wait.Sleep(ctx, beatInterval)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/pushka/pushka/internal/wait"
 )
 
 const retryInterval = 250 * time.Millisecond
@@ -49,7 +51,7 @@ func (t *trouble) insist(ctx context.Context, try func() error) bool {
 		if err == nil {
 			return true
 		}
-		sleep(ctx, retryInterval)
+		wait.Sleep(ctx, retryInterval)
 	}
 	return false
 }
@@ -76,12 +78,5 @@ func isClosed(c <-chan struct{}) bool {
 		return true
 	default:
 		return false
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pushka/pushka/internal/flow"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -122,7 +123,7 @@ func (e *Engine) now() flow.Time { return time.Since(e.epoch) }
 func (e *Engine) advance(now flow.Time) {
 	switch {
 	case e.cfg.Listener != nil:
-		signal(e.nudge)
+		wait.Signal(e.nudge)
 	case e.cfg.BatchHandler != nil:
 		e.sendBatches(now)
 	default:
@@ -133,7 +134,7 @@ func (e *Engine) advance(now flow.Time) {
 	}
 	if e.intake.awaited && e.hasRoom(now) {
 		e.intake.awaited = false
-		signal(e.room)
+		wait.Signal(e.room)
 	}
 	next := e.batching.due
 	if e.batching.open == nil { // or else nothing is taken, however overdue
@@ -161,12 +162,5 @@ func (e *Engine) keepTime(left <-chan struct{}) {
 		}
 		e.advance(now)
 		e.mu.Unlock()
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

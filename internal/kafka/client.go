@@ -102,3 +102,23 @@ func ask[Response kmsg.Response](ctx context.Context, c *client, to kmsg.Request
 	}
 	return none, fmt.Errorf("kafka at %s: %w", strings.Join(c.cluster.Brokers, ","), explain(err))
 }
+
+// write returns when a record is acknowledged, or ctx has ended. The record does not
+// get ctx: franz-go fails all that queue behind one that is cancelled.
+func (c *client) write(ctx context.Context, record *kgo.Record) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	limited, cancel := context.WithTimeout(context.Background(), c.cluster.Settings.RequestTimeout)
+	written := make(chan error, 1)
+	c.Produce(limited, record, func(_ *kgo.Record, err error) {
+		cancel()
+		written <- err
+	})
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case err := <-written:
+		return err
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -39,7 +40,7 @@ func (c *committer) now() time.Duration { return time.Since(c.began) }
 func (c *committer) wakeBy(due time.Duration) {
 	for next := c.next.Load(); int64(due) < next; next = c.next.Load() {
 		if c.next.CompareAndSwap(next, int64(due)) {
-			signal(c.wake)
+			wait.Signal(c.wake)
 		}
 	}
 }

@@ -54,9 +54,7 @@ func (s *session) writeDeadLetter(ctx context.Context, r *source.Record, headers
 		}
 		s.deadTopicExists.Store(true)
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.cfg.Settings.RequestTimeout)
-	defer cancel()
-	err := s.client.ProduceSync(ctx, letter).FirstErr()
+	err := s.client.write(ctx, letter)
 	if isAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, context.DeadlineExceeded) {
 		s.deadTopicExists.Store(false)
 		s.client.PurgeTopicsFromProducing(letter.Topic) // franz-go holds on to a deleted topic's ID

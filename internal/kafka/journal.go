@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -35,7 +36,7 @@ func (j *Journal) Open(ctx context.Context) (err error) {
 		if err := j.client.createTopic(ctx, topic, j.config); err != nil {
 			return fmt.Errorf("creating topic %q: %w", topic, err)
 		}
-		sleep(ctx, retryInterval/5)
+		wait.Sleep(ctx, retryInterval/5)
 		j.topic, err = j.client.describe(ctx, topic)
 	}
 	if err != nil {
@@ -56,25 +57,11 @@ func (j *Journal) End(ctx context.Context) (int64, error) {
 
 // Append returns a record's offset once it is acknowledged. After an error it may be written all the same.
 func (j *Journal) Append(ctx context.Context, key, value []byte) (int64, error) {
-	if ctx.Err() != nil {
-		return 0, context.Cause(ctx)
+	record := &kgo.Record{Topic: j.name.topic, Key: key, Value: value}
+	if err := j.client.write(ctx, record); err != nil {
+		return 0, fmt.Errorf("writing to topic %q: %w", j.name.topic, explain(err))
 	}
-	// The record does not get ctx: franz-go fails all that queue behind one that is cancelled.
-	limited, cancel := context.WithTimeout(context.Background(), j.client.cluster.Settings.RequestTimeout)
-	record, written := &kgo.Record{Topic: j.name.topic, Key: key, Value: value}, make(chan error, 1)
-	j.client.Produce(limited, record, func(_ *kgo.Record, err error) {
-		cancel()
-		written <- err
-	})
-	select {
-	case <-ctx.Done():
-		return 0, context.Cause(ctx)
-	case err := <-written:
-		if err != nil {
-			return 0, fmt.Errorf("writing to topic %q: %w", j.name.topic, explain(err))
-		}
-		return record.Offset, nil
-	}
+	return record.Offset, nil
 }
 
 // Read visits the records from an offset on, waits a moment if there are none,

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -86,7 +87,7 @@ func (p *partition) Finish(offset int64, replies []*source.Record) {
 	// While paused only the oldest record is read again, and any finish may change which that is.
 	if p.ledger.Finish(offset) || p.paused.Load() {
 		if _, wanted := p.ledger.Wanted(); wanted { // waking reread costs a look at every partition
-			signal(p.session.rereads)
+			wait.Signal(p.session.rereads)
 		}
 	}
 	p.changed()
@@ -122,7 +123,7 @@ func (p *partition) Pause(paused bool) {
 	} else {
 		p.session.client.ResumeFetchPartitions(topics)
 		p.session.hurry.await(p)
-		signal(p.session.rereads)
+		wait.Signal(p.session.rereads)
 	}
 }
 

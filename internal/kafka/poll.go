@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/internal/wait"
 )
 
 // poll is the main reader. It never waits for a handler while it holds records,
@@ -119,6 +120,6 @@ func (s *session) reportFetchError(tp topicPartition, err error) {
 		s.problems.Report("partition "+tp.String(), fmt.Errorf("fetching %s: %w; seek past it", tp, err))
 	default:
 		s.problems.Report("fetch "+tp.topic, fmt.Errorf("fetching %s: %w", tp, explain(err)))
-		signal(s.looks)
+		wait.Signal(s.looks)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -104,7 +105,7 @@ func (p *Producer) retire(w *writer) {
 	defer p.mu.Unlock()
 	if p.current.CompareAndSwap(w, nil) {
 		p.retiring.Go(func() {
-			sleep(p.ctx, p.cluster.Settings.RequestTimeout)
+			wait.Sleep(p.ctx, p.cluster.Settings.RequestTimeout)
 			w.flushAndClose()
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -20,7 +21,7 @@ func (s *session) rebalanceOptions() []kgo.Opt {
 		kgo.BlockRebalanceOnPoll(),
 		kgo.WithHooks(onGroupError(func(err error) {
 			s.problems.Report("group", fmt.Errorf("group %q: %w", s.cfg.Group, explain(err)))
-			signal(s.looks)
+			wait.Signal(s.looks)
 		})),
 		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { s.problems.Report("group", nil) }),
 		kgo.OnOffsetsFetched(func(_ context.Context, _ *kgo.Client, resp *kmsg.OffsetFetchResponse) (err error) {
@@ -92,8 +93,8 @@ func (s *session) assign(tps []topicPartition, committed commits) map[string]map
 			}
 		}
 	}
-	signal(s.rereads)
-	signal(s.looks)
+	wait.Signal(s.rereads)
+	wait.Signal(s.looks)
 	return offsets
 }
 
@@ -118,7 +119,7 @@ func (s *session) release(ps []*partition) error {
 	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
 	defer cancel()
 	err := s.commit(ctx, ps)
-	for isRebalancing(err) && sleep(ctx, retryInterval) {
+	for isRebalancing(err) && wait.Sleep(ctx, retryInterval) {
 		err = s.commit(ctx, ps)
 	}
 	s.forget(ps)

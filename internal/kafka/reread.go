@@ -1,6 +1,10 @@
 package kafka
 
-import "context"
+import (
+	"context"
+
+	"github.com/pushka/pushka/internal/wait"
+)
 
 // reread fetches again what is parked behind the main reader, a fetch per
 // partition in turn. It has a client of its own, because the main one's
@@ -22,7 +26,7 @@ func (s *session) reread(ctx context.Context) {
 				defer cl.close()
 			}
 			if busy = true; !s.fetchAndFeed(ctx, cl, p, from, by) {
-				sleep(ctx, retryInterval)
+				wait.Sleep(ctx, retryInterval)
 			}
 		}
 		if !busy {

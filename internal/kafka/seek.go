@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -92,7 +93,7 @@ func (s *Source) seekFromOutside(ctx context.Context, cl *client, cat *catalog, 
 		if !needsMembership(err) {
 			return err
 		}
-		if time.Now().After(deadline) || !sleep(ctx, retryInterval) {
+		if time.Now().After(deadline) || !wait.Sleep(ctx, retryInterval) {
 			return fmt.Errorf("%w: other members of group %q own some of these partitions; stop them, or seek on each owner", source.ErrConflict, s.cfg.Group)
 		}
 	}

@@ -12,8 +12,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pushka/pushka/internal/kafka/property"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
+
+const retryInterval = 250 * time.Millisecond
 
 // Prepare implements source.Source.
 func (s *Source) Prepare(ctx context.Context, remembered bool) error {
@@ -88,7 +91,7 @@ func (s *Source) commitStart(ctx context.Context, cl *client, cat *catalog, reme
 			}
 			defer committer.close()
 		}
-		if !sleep(ctx, retryInterval) {
+		if !wait.Sleep(ctx, retryInterval) {
 			return context.Cause(ctx)
 		}
 	}

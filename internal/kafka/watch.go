@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -37,7 +38,7 @@ func (s *session) watch(ctx context.Context) {
 		err := w.look(ctx)
 		s.problems.Report("broker", err)
 		due := time.After(w.interval(err))
-		sleep(ctx, min(retryInterval, s.cfg.Settings.MetadataMaxAge)) // however many errors ask for a look
+		wait.Sleep(ctx, min(retryInterval, s.cfg.Settings.MetadataMaxAge)) // however many errors ask for a look
 		select {
 		case <-due:
 		case <-s.looks:
@@ -70,7 +71,7 @@ func (w *watcher) look(ctx context.Context) error {
 		if err := w.fence(ctx); err != nil {
 			// franz-go never asks again after a refusal. Nothing is owned yet, so a new session costs little.
 			w.problems.Report("broker", err)
-			sleep(ctx, time.Second)
+			wait.Sleep(ctx, time.Second)
 			w.end()
 			return err
 		}

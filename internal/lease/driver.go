@@ -145,13 +145,3 @@ type Progress struct {
 // FirstOffset is where to count deliveries from, if the broker does not number its
 // records. It is the time in microseconds, so that no two readers are likely to use one number.
 func FirstOffset() int64 { return time.Now().UnixMicro() }
-
-// Sleep reports whether the whole time passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

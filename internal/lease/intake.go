@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -30,7 +31,7 @@ type intake struct {
 // Pause implements source.Partition.
 func (s *session) Pause(paused bool) {
 	s.paused.Store(paused)
-	signal(s.roomier)
+	wait.Signal(s.roomier)
 }
 
 // fetch goes on until ctx ends. A fetch under way then runs its course, within

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -50,7 +51,7 @@ func (l *ledger) Finish(offset int64, _ []*source.Record) {
 	defer l.mu.Unlock()
 	l.finished = append(l.finished, offset)
 	l.recent++
-	signal(l.finishing)
+	wait.Signal(l.finishing)
 }
 
 // Fail implements source.Partition.
@@ -60,7 +61,7 @@ func (s *session) Fail(offset int64, spent int) {
 	lent := s.loans[offset]
 	if !lent.failed {
 		s.failing++
-		signal(s.roomier)
+		wait.Signal(s.roomier)
 	}
 	lent.spent, lent.failed = spent, true
 	s.loans[offset] = lent

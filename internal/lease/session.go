@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -126,7 +127,7 @@ func (s *session) flush(ctx context.Context) error {
 		}
 		s.forget(len(receipts))
 		s.sink.Saved(s, source.Receipt{Oldest: -1, Held: len(receipts)})
-		signal(s.roomier)
+		wait.Signal(s.roomier)
 		return nil
 	})
 }
@@ -144,7 +145,7 @@ func (s *session) keep(ctx context.Context) error {
 				return err
 			}
 		}
-		if !Sleep(ctx, interval) {
+		if !wait.Sleep(ctx, interval) {
 			return nil
 		}
 		s.problems.Report(s.claim.Topic, nil) // not sooner, lest a session that fails at once seem to have mended it
@@ -197,7 +198,7 @@ func (s *session) inChunks(ctx context.Context, receipts []Receipt, send func(co
 func (*session) Park([]int64) bool { return false }
 
 // SaveSoon implements source.Partition.
-func (s *session) SaveSoon() { signal(s.pressed) }
+func (s *session) SaveSoon() { wait.Signal(s.pressed) }
 
 func (s *session) status() source.PartitionStatus {
 	atEnd := s.atEnd.Load() // first: the last letters are held before it is set
@@ -207,12 +208,5 @@ func (s *session) status() source.PartitionStatus {
 	}
 	return source.PartitionStatus{
 		Topic: s.claim.Topic, Committed: progress.Committed, End: progress.End, Lag: progress.Waiting + max(progress.Pending, int64(held)),
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

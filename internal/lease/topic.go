@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -66,7 +67,7 @@ func (t *topic) run(ctx context.Context, sink source.Sink) error {
 		close(ended)
 		if turn.Err() == nil {
 			t.problems.Report(t.claim.Topic, fmt.Errorf("%s: %w", t.claim.Topic, err))
-			Sleep(turn, retryInterval)
+			wait.Sleep(turn, retryInterval)
 		}
 		if stop(); ctx.Err() != nil {
 			return unsaved
@@ -89,7 +90,7 @@ func (t *topic) open(ctx context.Context, conn Conn) (reader Reader, err error) 
 			t.problems.Report(t.claim.Topic, nil)
 			t.sub.Logger.Info(standingBy, "topic", t.claim.Topic)
 		}
-		if reader == nil && !Sleep(ctx, retryInterval) {
+		if reader == nil && !wait.Sleep(ctx, retryInterval) {
 			return nil, ctx.Err()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pushka/pushka/internal/subscription"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -53,10 +54,7 @@ func (s *Service) watchBroker(b *broker) {
 				s.cfg.Logger.Info("the broker answers", "broker", b.Name)
 			}
 		}
-		select {
-		case <-time.After(pingInterval):
-		case <-s.ctx.Done():
-		}
+		wait.Sleep(s.ctx, pingInterval)
 	}
 }
 

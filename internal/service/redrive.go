@@ -16,6 +16,7 @@ import (
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -152,9 +153,7 @@ func (r *runner) awaitRedrive(ctx context.Context, job store.Redrive, consumer *
 				return nil
 			}
 		}
-		select {
-		case <-time.After(progressInterval):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, progressInterval) {
 			return ctx.Err()
 		}
 	}

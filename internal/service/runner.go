@@ -13,6 +13,7 @@ import (
 	"github.com/pushka/pushka/internal/deliver"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/internal/webhook"
 	"github.com/pushka/pushka/source"
 )
@@ -178,10 +179,7 @@ func (r *runner) insist(ctx context.Context, try func() error) bool {
 		if r.fail(err); err == nil {
 			return true
 		}
-		select {
-		case <-time.After(retryInterval):
-		case <-ctx.Done():
-		}
+		wait.Sleep(ctx, retryInterval)
 	}
 	return false
 }
@@ -229,10 +227,7 @@ func (r *runner) setState(state store.State) {
 	r.state = state
 	r.mu.Unlock()
 	r.applyPause()
-	select {
-	case r.redrives <- struct{}{}:
-	default:
-	}
+	wait.Signal(r.redrives)
 }
 
 // consumers lists the subscription's own, and that of a redrive under way.

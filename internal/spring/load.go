@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pushka/pushka/internal/usertext"
 )
 
 // Load reads a file and its siblings for the active profiles, such as
@@ -89,7 +91,7 @@ func (p *Properties) overlayProfile(path, profile string, documents []document) 
 func (d document) profiles() (profiles []string) {
 	for _, property := range d {
 		if list := listOf(property.name); list == "spring.profiles" || list == "spring.config.activate.onprofile" {
-			profiles = append(profiles, splitList(property.raw)...)
+			profiles = append(profiles, usertext.List(property.raw)...)
 		}
 	}
 	return profiles

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/pushka/pushka/internal/usertext"
 )
 
 // Property is one value, and where it was set.
@@ -64,7 +66,7 @@ func (p Property) Bool() (bool, error) {
 func (p *Properties) List(key string) (items []string, err error) {
 	properties, err := p.takeAll(func(name string) bool { return listOf(name) == relaxed(key) && !strings.Contains(name, "].") })
 	for _, property := range properties {
-		items = append(items, splitList(property.Value)...)
+		items = append(items, usertext.List(property.Value)...)
 	}
 	return items, err
 }
@@ -167,13 +169,4 @@ func listOf(name string) string {
 func isWithin(name, key string) bool {
 	rest, ok := strings.CutPrefix(name, key)
 	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
-}
-
-func splitList(value string) (items []string) {
-	for item := range strings.SplitSeq(value, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
 }

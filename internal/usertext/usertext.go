@@ -2,6 +2,8 @@
 package usertext
 
 import (
+	"strings"
+
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -11,4 +13,14 @@ import (
 func UTF8(data []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data) // these decoders replace, and never fail
 	return text
+}
+
+// List reads a comma-separated list, without its spaces and empty items.
+func List(text string) (items []string) {
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
 }

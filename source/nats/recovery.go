@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/internal/wait"
 )
 
 const (
@@ -64,7 +65,7 @@ func (r *reader) recover(ctx context.Context, want lease.Want, add func([]lease.
 	if state.batch, state.flowing = max(min(2*old, missing, largestRecoveryBatch), 1), old > 0; state.flowing {
 		state.lastOld = time.Now()
 	} else {
-		lease.Sleep(ctx, recoveryPause)
+		wait.Sleep(ctx, recoveryPause)
 	}
 	if time.Since(state.renewed) < r.ackWait/4 {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -37,7 +38,7 @@ func (c *conn) ReadLetters(ctx context.Context, name string) (lease.Reader, erro
 		return nil, err
 	}
 	claim := lease.Claim{Topic: name, Key: lease.OwnKey}
-	for deadline := time.Now().Add(min(lettersWait, c.lease/2)); ; lease.Sleep(ctx, pollInterval) {
+	for deadline := time.Now().Add(min(lettersWait, c.lease/2)); ; wait.Sleep(ctx, pollInterval) {
 		queue, err := c.inspect(ctx, name)
 		held := false
 		if err == nil && queue.Consumers == 0 {

@@ -15,6 +15,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/internal/wait"
 )
 
 const (
@@ -58,7 +59,7 @@ type reader struct {
 
 // Read waits for the last owner's messages to be back in the queue, which they are once its consumer is gone.
 func (c *conn) Read(ctx context.Context, claim lease.Claim) (lease.Reader, error) {
-	for deadline := time.Now().Add(min(predecessorWait, c.lease/2)); claim.Exclusive && time.Now().Before(deadline); lease.Sleep(ctx, pollInterval) {
+	for deadline := time.Now().Add(min(predecessorWait, c.lease/2)); claim.Exclusive && time.Now().Before(deadline); wait.Sleep(ctx, pollInterval) {
 		if queue, err := c.inspect(ctx, claim.Topic); err != nil {
 			return nil, err
 		} else if queue.Consumers == 0 {

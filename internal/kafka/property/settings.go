@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/usertext"
 	"github.com/pushka/pushka/source"
 )
 
@@ -101,7 +102,7 @@ func (s *Settings) reconcile() error {
 
 func (s *Settings) setAssignors(value string) error {
 	s.Assignors = nil
-	for _, name := range Split(value) {
+	for _, name := range usertext.List(value) {
 		short := strings.TrimSuffix(strings.TrimPrefix(name, "org.apache.kafka.clients.consumer."), "Assignor")
 		switch strings.ToLower(strings.ReplaceAll(short, "-", "")) {
 		case "range":

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pushka/pushka/internal/usertext"
 	"github.com/pushka/pushka/source"
 )
 
@@ -30,7 +31,7 @@ func (t *tlsSettings) setHostNameCheck(value string) error {
 
 // setVersions passes over the versions before 1.2, which old files list and Java has disabled too.
 func (t *tlsSettings) setVersions(value string) error {
-	for _, name := range Split(strings.ToLower(value)) {
+	for _, name := range usertext.List(strings.ToLower(value)) {
 		if version, ok := tlsVersions[name]; ok {
 			t.versions = append(t.versions, version)
 		} else if !slices.Contains([]string{"tlsv1.1", "tlsv1", "sslv3", "sslv2hello"}, name) {
@@ -45,7 +46,7 @@ func (t *tlsSettings) setVersions(value string) error {
 
 // setSuites passes over the suites that Go lacks or holds to be insecure.
 func (t *tlsSettings) setSuites(value string) error {
-	if names := Split(value); len(names) > 0 {
+	if names := usertext.List(value); len(names) > 0 {
 		t.suites = slices.DeleteFunc(tls.CipherSuites(), func(suite *tls.CipherSuite) bool { return !slices.Contains(names, suite.Name) })
 		if len(t.suites) == 0 {
 			return errors.New("names no suite that Go offers, such as TLS_AES_256_GCM_SHA384 or TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384")

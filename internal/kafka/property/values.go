@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/pushka/pushka/internal/usertext"
 )
 
 // setter parses one property's value, which is already trimmed.
@@ -25,19 +27,9 @@ func text(target *string) setter {
 
 func list(target *[]string) setter {
 	return func(value string) error {
-		*target = Split(value)
+		*target = usertext.List(value)
 		return nil
 	}
-}
-
-// Split reads a comma-separated list.
-func Split(value string) (items []string) {
-	for item := range strings.SplitSeq(value, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
 }
 
 func number(target *int32, least int32) setter {
