@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -87,14 +88,15 @@ func (h *harness) instruct(p *process, d door, j job, group string) error {
 	_, err := fmt.Fprintln(p.stdin, strings.Join([]string{
 		j.topic.name, group, order, strconv.Itoa(cmp.Or(j.peerConcurrency, j.concurrency, best)), strconv.Itoa(j.copies), j.url,
 	}, " "))
-	return cmp.Or(err, p.pin(j.cores))
+	return cmp.Or(err, p.pin(j.cores), p.cmd.Process.Signal(syscall.SIGCONT))
 }
 
+// rest also freezes it, since a thread that outlives its job would take half of the next contender's core.
 func rest(ctx context.Context, p *process) error {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	_, err := fmt.Fprintln(p.stdin, "rest")
-	return cmp.Or(err, await(ctx, func() (bool, error) { return p.lastLine() == "resting", nil }))
+	return cmp.Or(err, await(ctx, func() (bool, error) { return p.lastLine() == "resting", nil }), p.cmd.Process.Signal(syscall.SIGSTOP))
 }
 
 func unlessAlone[T any](h *harness, pushka, peer T) []T {

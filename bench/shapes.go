@@ -62,7 +62,7 @@ func (h *harness) shapes(ctx context.Context) error {
 		{name: "Concurrency 10,000", job: job{concurrency: 10_000, settling: 2 * time.Second}},
 		{name: "Two cores", job: job{cores: bothCores}},
 		{name: "HTTPS", job: job{url: h.nginx.secureURL, fields: object{"tls": object{"ca": h.nginx.authority}}, peerConcurrency: inFlight}},
-		{name: "100 busy subscriptions", job: job{topic: smallBatches, copies: 100, concurrency: 64, settling: 10 * time.Second}},
+		{name: "100 busy subscriptions", job: job{topic: smallBatches, copies: 100, concurrency: 64, settling: 10 * time.Second}, peerless: true}, // 100 of the peer stall in one JVM
 	})
 }
 
