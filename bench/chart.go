@@ -17,7 +17,7 @@ type bar struct {
 // drawChart writes bars that start at the peer's rate, on a scale that doubles.
 // With no path it does nothing.
 func (r *report) drawChart(path string) error {
-	const width, top, rowHeight, level, perDoubling = 760, 52, 18, 290, 60
+	const width, top, rowHeight, level, perDoubling = 768, 52, 18, 290, 60
 	if path == "" {
 		return nil
 	}
@@ -31,7 +31,7 @@ func (r *report) drawChart(path string) error {
 		fmt.Fprintf(&svg, `<path d="M%d %dV%d" stroke="#d0d7de"/><text x="%[1]d" y="%[4]d" text-anchor="middle">%[5]d×</text>`+"\n", x, top-4, height-6, top-10, 1<<doublings)
 	}
 	for i, b := range r.bars {
-		y, end := top+rowHeight*i, min(level+perDoubling*math.Log2(b.ratio), width-44)
+		y, end := top+rowHeight*i, min(level+perDoubling*math.Log2(b.ratio), width-52)
 		fmt.Fprintf(&svg, `<text x="8" y="%d">%s</text><path d="M%d %dH%.0f" stroke="#0969da" stroke-width="12"/><text x="%.0f" y="%[1]d">%.1[7]f</text>`+"\n",
 			y+11, html.EscapeString(b.name), level, y+7, end, max(end, level)+4, b.ratio)
 	}

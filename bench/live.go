@@ -21,7 +21,7 @@ func (h *harness) whileLive(ctx context.Context, use func(topic) error) error {
 	if err := h.fill(ctx, t); err != nil {
 		return err
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(h.broker), kgo.DefaultProduceTopic(t.name), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
+	client, err := kgo.NewClient(kgo.SeedBrokers(h.broker), kgo.DefaultProduceTopic(t.name), kgo.AllowIdempotentProduceCancellation(), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.MetadataMinAge(100*time.Millisecond)) // or a partition that has no leader yet waits for 5 s
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ func (h *harness) fill(ctx context.Context, t topic) error {
 	} else if err != nil || t.records == 0 {
 		return err
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(h.broker), kgo.DefaultProduceTopic(t.name), kgo.ProducerBatchCompression(t.codec),
+	client, err := kgo.NewClient(kgo.SeedBrokers(h.broker), kgo.DefaultProduceTopic(t.name), kgo.AllowIdempotentProduceCancellation(), kgo.ProducerBatchCompression(t.codec),
 		kgo.ProducerBatchMaxBytes(cmp.Or(t.batchBytes, 1_000_000)), kgo.MaxBufferedBytes(64<<20))
 	if err != nil {
 		return err
