@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"sync"
 	"testing"
 	"time"
 
@@ -41,7 +42,7 @@ type Broker struct {
 	t      testing.TB
 	client *kgo.Client
 	admin  *kadm.Client
-	topics map[string]bool
+	topics sync.Map // those that are known to exist
 }
 
 // NewBroker starts an empty broker on loopback.
@@ -58,7 +59,7 @@ func NewBroker(t testing.TB) *Broker {
 // Connect gives the same helpers for a broker that is already running.
 func Connect(t testing.TB, addresses ...string) *Broker {
 	t.Helper()
-	b := &Broker{Addresses: addresses, t: t, topics: map[string]bool{}}
+	b := &Broker{Addresses: addresses, t: t}
 	var err error
 	b.client, err = kgo.NewClient(kgo.SeedBrokers(addresses...), kgo.RecordPartitioner(partitioner{}), kgo.ProducerLinger(0),
 		kgo.MetadataMinAge(10*time.Millisecond), kgo.RecordDeliveryTimeout(patience), kgo.DisableClientMetrics())
@@ -100,7 +101,7 @@ func (b *Broker) CreateTopic(topic string, partitions int) {
 		b.check("creating topic "+topic, err)
 	}
 	b.await("the leaders of "+topic, func() bool { return b.ends(topic) != nil })
-	b.topics[topic] = true
+	b.topics.Store(topic, true)
 }
 
 // Produce writes a record, to the partition that Java's producer would choose
@@ -118,7 +119,7 @@ func (b *Broker) ProduceRecords(records ...*pushka.Record) {
 	b.t.Helper()
 	batch := make([]*kgo.Record, len(records))
 	for i, r := range records {
-		if !b.topics[r.Topic] {
+		if _, known := b.topics.Load(r.Topic); !known {
 			b.CreateTopic(r.Topic, 1)
 		}
 		batch[i] = &kgo.Record{Topic: r.Topic, Partition: r.Partition, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value}

@@ -370,7 +370,7 @@ func aTopicAppearsLater(t *testing.T, v venue) {
 	p := r.serve()
 	p.expect(201, "PUT", r.path, fmt.Sprintf(`{"topics": [%q, %q], "url": %q, "start": "earliest"}`, present, r.topic, r.receiver.URL))
 	r.audit.Await(t, 5)
-	require.NoError(t, v.client.Create(t.Context(), r.topic))
+	require.NoError(t, r.client.Create(t.Context(), r.topic))
 	r.fill(5, 5, 0)
 	r.finish(10, 0, p)
 }

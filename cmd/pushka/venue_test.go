@@ -101,11 +101,11 @@ func (v venue) rig(t *testing.T, answer func(testkit.Request) int) *rig {
 	t.Helper()
 	r := &rig{site: siteWithoutBroker(t, answer), venue: v}
 	if r.topic = testkit.Unique("topic"); v.kafka != nil {
-		r.address = v.kafka.Addresses[0]
+		r.address, r.client = v.kafka.Addresses[0], kafkaClient{testkit.Connect(t, v.kafka.Addresses...)} // which fails this test, not its parent
 	} else {
 		r.through(v.server.Address)
 	}
-	require.NoError(t, v.client.Create(t.Context(), r.topic))
+	require.NoError(t, r.client.Create(t.Context(), r.topic))
 	return r
 }
 
