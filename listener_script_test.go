@@ -12,6 +12,7 @@ import (
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/testkit"
+	"github.com/pushka/pushka/source"
 )
 
 // deal writes n numbered records to a topic's partitions in turn.
@@ -46,8 +47,22 @@ func (f *fixture) deadLetters() []*pushka.Record {
 // join starts a member that gets records as they are.
 func (f *fixture) join() *scriptedListener[*pushka.Record] {
 	f.t.Helper()
-	return joinDecoding(f, func(r *pushka.Record) (*pushka.Record, error) { return r, nil })
+	return joinDecoding(f, asItIs)
 }
+
+// joinFor starts a member whose first batch has the n records that are there. One
+// fetch need not bring all partitions, so it is paused until it has them.
+func (f *fixture) joinFor(n int) *scriptedListener[*pushka.Record] {
+	f.t.Helper()
+	l := newScripted(f, asItIs)
+	l.Pause()
+	l.start()
+	l.await("all the records", func(s pushka.Status) bool { return s.BufferedBytes >= n*source.RecordOverhead })
+	l.Resume()
+	return l
+}
+
+func asItIs(r *pushka.Record) (*pushka.Record, error) { return r, nil }
 
 // scriptedListener is a consumer whose calls wait for the test to answer them.
 type scriptedListener[T any] struct {
@@ -67,6 +82,13 @@ type scriptedCall[T any] struct {
 
 func joinDecoding[T any](f *fixture, decode func(*pushka.Record) (T, error)) *scriptedListener[T] {
 	f.t.Helper()
+	l := newScripted(f, decode)
+	l.start()
+	return l
+}
+
+func newScripted[T any](f *fixture, decode func(*pushka.Record) (T, error)) *scriptedListener[T] {
+	f.t.Helper()
 	l, cfg := &scriptedListener[T]{t: f.t, calls: make(chan scriptedCall[T], 1)}, f.cfg
 	cfg.KafkaOptions = []kgo.Opt{kgo.WithHooks(&l.heartbeats)}
 	cfg.OnAssigned = func([]pushka.Place) { l.rebalances.Add(1) }
@@ -83,11 +105,15 @@ func joinDecoding[T any](f *fixture, decode func(*pushka.Record) (T, error)) *sc
 		}
 	})
 	require.NoError(f.t, err)
-	ctx, cancel := context.WithCancel(f.t.Context())
-	l.cancel = cancel
-	require.NoError(f.t, l.Start(ctx))
-	f.t.Cleanup(func() { _ = l.Wait(context.Background()) })
 	return l
+}
+
+func (l *scriptedListener[T]) start() {
+	l.t.Helper()
+	ctx, cancel := context.WithCancel(l.t.Context())
+	l.cancel = cancel
+	require.NoError(l.t, l.Start(ctx))
+	l.t.Cleanup(func() { _ = l.Wait(context.Background()) })
 }
 
 func (l *scriptedListener[T]) next() scriptedCall[T] {

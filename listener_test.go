@@ -31,7 +31,7 @@ func TestListenerScenario1OneBatchThenStopAndCommit(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3)
 	f.deal(f.topic, 10, 3)
-	l := f.join()
+	l := f.joinFor(10)
 	call := l.next()
 	assert.Len(t, call.batch, 10)
 	call.answer <- pushka.StopAndCommit
@@ -242,7 +242,7 @@ func TestListenerFault2RetryGetsTheVerySameRecordsEvenOfTheFirstBatch(t *testing
 	t.Parallel()
 	f := newFixture(t, 3)
 	f.deal(f.topic, 9, 3)
-	l := f.join()
+	l := f.joinFor(9)
 	first := l.next()
 	want, firstRecord := placesIn(first.batch), first.batch[0]
 	clear(first.batch) // the slice is the listener's own
@@ -313,7 +313,7 @@ func TestListenerThatOutlastsEveryTimeoutCausesNoRebalance(t *testing.T) {
 	f.cfg.Kafka["session.timeout.ms"], f.cfg.Kafka["max.poll.interval.ms"] = "1000", "500"
 	f.cfg.DrainTimeout = 500 * time.Millisecond
 	f.deal(f.topic, 4, 2)
-	l := f.join()
+	l := f.joinFor(4)
 	call := l.next()
 	f.deal(f.topic, 4, 2)
 	l.staysUncalled(40) // four times session.timeout.ms
@@ -333,7 +333,7 @@ func TestListenerFault4ARevokeWaitsForTheCallUnderWay(t *testing.T) {
 			f := newFixture(t, 2)
 			f.cfg.Kafka["partition.assignment.strategy"] = assignor
 			f.deal(f.topic, 4, 2)
-			old := f.join()
+			old := f.joinFor(4)
 			call := old.next()
 			require.Len(t, call.batch, 4)
 			f.deal(f.topic, 4, 2)
@@ -367,7 +367,7 @@ func TestListenerFault4ARevokeThatTimesOutLosesNothing(t *testing.T) {
 	f := newFixture(t, 2)
 	f.cfg.DrainTimeout = 50 * time.Millisecond
 	f.deal(f.topic, 4, 2)
-	old := f.join()
+	old := f.joinFor(4)
 	call := old.next()
 	require.Len(t, call.batch, 4)
 	moved := f.join().next().batch
@@ -384,7 +384,7 @@ func TestListenerRevokeDoesNotWaitForARetryBackOff(t *testing.T) {
 	f := newFixture(t, 2)
 	f.cfg.Retry, f.cfg.DrainTimeout = pushka.RetryPolicy{MinDelay: time.Hour, MaxDelay: time.Hour}, time.Hour
 	f.deal(f.topic, 4, 2)
-	old := f.join()
+	old := f.joinFor(4)
 	call := old.next()
 	require.Len(t, call.batch, 4)
 	call.answer <- pushka.Retry
