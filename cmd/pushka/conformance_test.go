@@ -131,13 +131,13 @@ func aStuckKeyIsKept(t *testing.T, v venue) {
 
 func aStopRepeatsNothing(t *testing.T, v venue) {
 	r := v.rig(t, nil)
-	r.fill(0, 3000, 50)
-	for _, count := range []int{300, 1500} {
+	r.fill(0, 8000, 50)
+	for _, count := range []int{300, 1000, 2000, 3000, 4000} {
 		p := r.push()
 		r.audit.Await(t, count)
 		p.terminate()
 	}
-	r.finish(3000, 0, r.push())
+	r.finish(8000, 0, r.push())
 }
 
 func pendingComesFirst(t *testing.T, v venue) {

@@ -154,7 +154,7 @@ func (c *conn) Broken() bool { return c.amqp.IsClosed() }
 func (c *conn) Close(ctx context.Context) {
 	_ = c.within(ctx, func() error {
 		if c.reader != nil {
-			c.reader.close()
+			c.reader.close(ctx)
 		}
 		return c.amqp.Close()
 	})

@@ -21,6 +21,8 @@ import (
 const (
 	// stuckAfter is how long a full window may stay silent before another is opened beside it.
 	stuckAfter = 100 * time.Millisecond
+	// settled is how long a queue with nothing more to deliver gets for the last acknowledgements.
+	settled = 250 * time.Millisecond
 	// predecessorWait is how long the last owner's consumer may outlast its lock.
 	predecessorWait = 2 * time.Second
 	pollInterval    = 50 * time.Millisecond
@@ -175,13 +177,36 @@ func (r *reader) consume(ctx context.Context, prefetch int) error {
 }
 
 // close returns what is unacknowledged. A channel holds acknowledgements back while a
-// quorum queue is busy, and drops them as it closes. The cancel is answered when that
-// queue has caught up, and the declare when it has received the rest.
-func (r *reader) close() {
-	if r.consumer != "" && r.channel.Cancel(r.consumer, false) == nil {
-		_, _ = r.channel.QueueDeclarePassive(r.queue, false, false, false, false, nil)
+// quorum queue is busy, and drops them as it closes, so that queue must catch up first.
+// A cancel is answered when it has, but sends the deliveries under way to the back of it.
+func (r *reader) close(ctx context.Context) {
+	if r.consumer != "" {
+		if !r.fixed {
+			_ = r.channel.Cancel(r.consumer, false) // like the close, it fails only if the channel has ended
+		}
+		for done := false; !done; {
+			done = r.caughtUp() || ctx.Err() != nil
+		}
 	}
-	_ = r.channel.Close() // each fails only if it is closed already
+	_ = r.channel.Close()
+}
+
+// caughtUp reports whether the queue has made good every acknowledgement with a
+// delivery, or has none to make. Its question follows what the channel has passed on.
+func (r *reader) caughtUp() bool {
+	for open := r.fixed; open && r.window < r.credit; {
+		select {
+		case _, delivered := <-r.deliveries:
+			if !delivered {
+				return true
+			}
+			r.window++
+		case <-time.After(settled):
+			open = false
+		}
+	}
+	queue, err := r.channel.QueueDeclarePassive(r.queue, false, false, false, false, nil)
+	return err != nil || !r.fixed || r.window >= r.credit || queue.Messages == 0
 }
 
 func (r *reader) whyClosed() error {
