@@ -10,7 +10,7 @@ import (
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/engine"
 	"github.com/pushka/pushka/internal/flow"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // Batch says when a batch is handed over: when it is full, or has waited long enough.
@@ -57,7 +57,7 @@ func NewBatch(cfg Config, handle BatchHandler) (*Consumer, error) {
 		within("batch.maxBytes", p.engine.Batch.MaxBytes, 1, 100<<20),
 		within("batch.maxWait", p.engine.Batch.MaxWait, time.Nanosecond, time.Hour))
 	for i, selector := range p.subscription.Selectors {
-		err = cmp.Or(err, source.Require(selector.Concurrency == 0, fmt.Sprintf("topics[%d].concurrency", i), "cannot go with batch, whose calls mix partitions"))
+		err = cmp.Or(err, refuse.Unless(selector.Concurrency == 0, fmt.Sprintf("topics[%d].concurrency", i), "cannot go with batch, whose calls mix partitions"))
 	}
 	if err != nil {
 		return nil, err

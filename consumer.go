@@ -5,14 +5,15 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/engine"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // Consumer pushes records to a handler or a listener. It runs once. Its methods
 // are safe to call from any goroutine.
 type Consumer struct {
-	source source.Source
+	source contract.Source
 	engine *engine.Engine
 	done   chan struct{}
 
@@ -29,7 +30,7 @@ type Consumer struct {
 func newConsumer(p plan) (*Consumer, error) {
 	sub := p.subscription
 	if sub.Replies != nil && sub.Replies.TransactionalID == "" { // which only NewReplier fills in
-		return nil, source.Invalid("reply", "is for NewReplier; batches and listeners do not reply")
+		return nil, refuse.Field("reply", "is for NewReplier; batches and listeners do not reply")
 	}
 	sub.InFlight = p.engine.Concurrency * max(p.engine.Batch.MaxRecords, 1)
 	s, err := p.broker.Source(sub)

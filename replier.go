@@ -6,10 +6,10 @@ import (
 	"crypto/rand"
 	"fmt"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/engine"
 	"github.com/pushka/pushka/internal/kafka"
-	"github.com/pushka/pushka/source"
 )
 
 // Reply says how a [Replier]'s records are written.
@@ -33,7 +33,7 @@ func NewReplier(cfg Config, handle Replier) (*Consumer, error) {
 	if handle == nil {
 		return nil, errNilFunc
 	}
-	cfg.Reply.TransactionalID = cmp.Or(cfg.Reply.TransactionalID, source.OwnPrefix+rand.Text())
+	cfg.Reply.TransactionalID = cmp.Or(cfg.Reply.TransactionalID, contract.OwnPrefix+rand.Text())
 	p, err := cfg.resolve()
 	if err != nil {
 		return nil, err
@@ -61,9 +61,9 @@ func (c Reply) check(reply *Record) error {
 	return kafka.CheckTopicName("the reply's topic", reply.Topic)
 }
 
-func (cfg *Config) replies() *source.Replies {
+func (cfg *Config) replies() *contract.Replies {
 	if cfg.Reply == (Reply{}) {
 		return nil
 	}
-	return (*source.Replies)(&cfg.Reply)
+	return (*contract.Replies)(&cfg.Reply)
 }

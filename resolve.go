@@ -11,20 +11,21 @@ import (
 	"time"
 
 	"github.com/pushka/pushka/internal/broker"
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/engine"
 	"github.com/pushka/pushka/internal/kafka/property"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 const maxTopics = 10_000
 
-var orders = map[Order]source.Order{ByKey: source.ByKey, ByPartition: source.ByPartition, Unordered: source.Unordered}
+var orders = map[Order]contract.Order{ByKey: contract.ByKey, ByPartition: contract.ByPartition, Unordered: contract.Unordered}
 
 // plan is a Config that is checked and filled in, as the settings of a source and an engine.
 type plan struct {
-	broker       source.Broker
-	subscription source.Subscription
+	broker       contract.Broker
+	subscription contract.Subscription
 	engine       engine.Config
 	pollRecords  int // max.poll.records
 }
@@ -42,10 +43,10 @@ func (cfg Config) resolve() (plan, error) {
 	dead := cfg.DeadLetter
 	return plan{
 		broker: b, pollRecords: int(settings.MaxPollRecords),
-		subscription: source.Subscription{
+		subscription: contract.Subscription{
 			Group: cfg.Group, Selectors: selectors, Exclude: cfg.Exclude, Start: cfg.Start, Key: cfg.Key,
 			DrainTimeout: cfg.DrainTimeout, Logger: cfg.Logger,
-			DeadLetter: source.DeadLetter{Topic: dead.Topic, Discard: dead.Discard, Expected: cfg.Retry.Attempts > 0, Redrive: dead.Redrive},
+			DeadLetter: contract.DeadLetter{Topic: dead.Topic, Discard: dead.Discard, Expected: cfg.Retry.Attempts > 0, Redrive: dead.Redrive},
 			Replies:    cfg.replies(), OnAssigned: contained(cfg.OnAssigned, cfg.Logger), OnRevoked: contained(cfg.OnRevoked, cfg.Logger),
 		},
 		engine: engine.Config{
@@ -79,47 +80,47 @@ func (cfg *Config) interval() time.Duration {
 func (cfg *Config) check() error {
 	_, startsAtTime := cfg.Start.Time()
 	return cmp.Or(
-		source.Require(cfg.Group != "" && len(cfg.Group) <= 1024, "group", "is required, and at most 1024 bytes long"),
-		source.Require(startsAtTime || slices.Contains([]Position{Earliest, Latest, Prepared, property.None}, cfg.Start),
+		refuse.Unless(cfg.Group != "" && len(cfg.Group) <= 1024, "group", "is required, and at most 1024 bytes long"),
+		refuse.Unless(startsAtTime || slices.Contains([]Position{Earliest, Latest, Prepared, property.None}, cfg.Start),
 			"start", "%q is not earliest, latest, or a time such as 2027-01-31T08:00:00Z", cfg.Start),
 		checkOrder("order", cfg.Order),
 		within("concurrency", cfg.Concurrency, 1, defaults.MaxConcurrency),
-		source.Require(cfg.Rate == 0 || cfg.Rate >= 0.001, "rate", "must be at least 0.001 a second"),
-		source.Require(cfg.Retry.Attempts >= 0, "retry.attempts", "must not be negative; 0 is no limit"),
+		refuse.Unless(cfg.Rate == 0 || cfg.Rate >= 0.001, "rate", "must be at least 0.001 a second"),
+		refuse.Unless(cfg.Retry.Attempts >= 0, "retry.attempts", "must not be negative; 0 is no limit"),
 		within("retry.minDelay", cfg.Retry.MinDelay, time.Microsecond, defaults.MaxDuration),
 		within("retry.maxDelay", cfg.Retry.MaxDelay, cfg.Retry.MinDelay, defaults.MaxDuration),
 		cfg.Commit.check("commit"),
 		within("drainTimeout", cfg.DrainTimeout, time.Millisecond, defaults.MaxDuration),
-		source.Require(cfg.MaxBufferedBytes >= 1024, "maxBufferedBytes", "must be at least 1024; it counts bytes"),
+		refuse.Unless(cfg.MaxBufferedBytes >= 1024, "maxBufferedBytes", "must be at least 1024; it counts bytes"),
 	)
 }
 
 func (c Commit) check(field string) error {
 	return cmp.Or(
 		within(field+".interval", c.Interval, time.Millisecond, defaults.MaxDuration),
-		source.Require(c.MaxUncommitted > 0, field+".maxUncommitted", "must be at least 1"),
+		refuse.Unless(c.MaxUncommitted > 0, field+".maxUncommitted", "must be at least 1"),
 	)
 }
 
 // selectors numbers Topics and Select as one list, "topics", in its errors.
-func (cfg *Config) selectors() ([]source.Selector, error) {
+func (cfg *Config) selectors() ([]contract.Selector, error) {
 	topics := make([]Topic, len(cfg.Topics))
 	for i, name := range cfg.Topics {
 		topics[i].Name = name
 	}
 	if topics = append(topics, cfg.Select...); len(topics) == 0 || len(topics) > maxTopics {
-		return nil, source.Invalid("topics", "is required: name from 1 to %d topics", maxTopics)
+		return nil, refuse.Field("topics", "is required: name from 1 to %d topics", maxTopics)
 	}
-	selectors, named := make([]source.Selector, len(topics)), map[string]bool{}
+	selectors, named := make([]contract.Selector, len(topics)), map[string]bool{}
 	for i, t := range topics {
 		field := fmt.Sprintf("topics[%d]", i)
 		var err error
 		selectors[i], err = cfg.selector(field, t)
 		if err = cmp.Or(err,
-			source.Require(!named[t.Name], field, "names %q a second time; list each topic once", t.Name),
-			source.Require(t.Name != cfg.DeadLetter.Topic || cfg.DeadLetter.Redrive != nil, "deadLetter.topic", "%q is also read from, so dead letters would come round again; name another", t.Name),
-			source.Require(t.Name != cfg.Reply.Topic || t.Name == "", "reply.topic", "%q is also read from, so replies would come round again; name another", t.Name),
-			source.Require(len(t.Partitions) > 0 == (len(topics[0].Partitions) > 0), field+".partitions", "must be given for every topic or for none"),
+			refuse.Unless(!named[t.Name], field, "names %q a second time; list each topic once", t.Name),
+			refuse.Unless(t.Name != cfg.DeadLetter.Topic || cfg.DeadLetter.Redrive != nil, "deadLetter.topic", "%q is also read from, so dead letters would come round again; name another", t.Name),
+			refuse.Unless(t.Name != cfg.Reply.Topic || t.Name == "", "reply.topic", "%q is also read from, so replies would come round again; name another", t.Name),
+			refuse.Unless(len(t.Partitions) > 0 == (len(topics[0].Partitions) > 0), field+".partitions", "must be given for every topic or for none"),
 		); err != nil {
 			return nil, err
 		}
@@ -128,10 +129,10 @@ func (cfg *Config) selectors() ([]source.Selector, error) {
 	return selectors, nil
 }
 
-func (cfg *Config) selector(field string, t Topic) (source.Selector, error) {
+func (cfg *Config) selector(field string, t Topic) (contract.Selector, error) {
 	order := cmp.Or(t.Order, cfg.Order)
 	commit := Commit{cmp.Or(t.Commit.Interval, cfg.Commit.Interval), cmp.Or(t.Commit.MaxUncommitted, cfg.Commit.MaxUncommitted)}
-	selector := source.Selector{
+	selector := contract.Selector{
 		Name: t.Name, Partitions: slices.Clone(t.Partitions), Order: orders[order], Concurrency: t.Concurrency,
 		CommitInterval: commit.Interval, MaxUncommitted: commit.MaxUncommitted,
 	}
@@ -140,10 +141,10 @@ func (cfg *Config) selector(field string, t Topic) (source.Selector, error) {
 		selector.Pattern, err = wholeMatch(field+".pattern", t.Pattern)
 	}
 	return selector, cmp.Or(
-		source.Require((t.Name == "") != (t.Pattern == ""), field, "needs a name or a pattern, and not both"),
+		refuse.Unless((t.Name == "") != (t.Pattern == ""), field, "needs a name or a pattern, and not both"),
 		err,
-		source.Require(t.Pattern == "" || len(t.Partitions) == 0, field+".partitions", "cannot go with a pattern; name the topic"),
-		source.Require(len(t.Partitions) == 0 || slices.Min(t.Partitions) >= 0, field+".partitions", "are numbered from 0"),
+		refuse.Unless(t.Pattern == "" || len(t.Partitions) == 0, field+".partitions", "cannot go with a pattern; name the topic"),
+		refuse.Unless(len(t.Partitions) == 0 || slices.Min(t.Partitions) >= 0, field+".partitions", "are numbered from 0"),
 		within(field+".concurrency", t.Concurrency, 0, defaults.MaxConcurrency),
 		checkOrder(field+".order", order),
 		commit.check(field+".commit"),
@@ -154,18 +155,18 @@ func wholeMatch(field, pattern string) (*regexp.Regexp, error) {
 	_, err := regexp.Compile(pattern) // alone first: "a)(b" would pass inside the brackets
 	whole, wholeErr := regexp.Compile(`^(?:` + pattern + `)$`)
 	if err = cmp.Or(err, wholeErr); err != nil {
-		return nil, source.Invalid(field, "%v; use RE2 syntax, which has no look-around or back-references", err)
+		return nil, refuse.Field(field, "%v; use RE2 syntax, which has no look-around or back-references", err)
 	}
 	return whole, nil
 }
 
 func checkOrder(field string, order Order) error {
 	_, known := orders[order]
-	return source.Require(known, field, "%q is not key, partition or none", order)
+	return refuse.Unless(known, field, "%q is not key, partition or none", order)
 }
 
 func within[T int | time.Duration](field string, value, least, most T) error {
-	return source.Require(least <= value && value <= most, field, "%v is not from %v to %v", value, least, most)
+	return refuse.Unless(least <= value && value <= most, field, "%v is not from %v to %v", value, least, most)
 }
 
 // contained makes a hook safe to call, be it nil or apt to panic.

@@ -2,7 +2,6 @@ package source
 
 import (
 	"errors"
-	"fmt"
 )
 
 // ErrNotFound is matched by errors about a record that is not there to act on.
@@ -18,16 +17,3 @@ type FieldError struct {
 }
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
-
-// Invalid returns a *FieldError.
-func Invalid(field, format string, args ...any) error {
-	return &FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
-}
-
-// Require is Invalid unless ok.
-func Require(ok bool, field, format string, args ...any) error {
-	if ok {
-		return nil
-	}
-	return Invalid(field, format, args...)
-}

@@ -1,3 +1,6 @@
+// Package source holds the values that a consumer reads from any broker: records,
+// positions and statuses. Package pushka has aliases for most of them. Importing one
+// of the packages below this one adds a broker other than Kafka.
 package source
 
 import (
@@ -56,14 +59,14 @@ func (r *Record) Clone() *Record {
 // What a record and a header cost beyond their bytes, bookkeeping included.
 const (
 	RecordOverhead = 320
-	HeaderOverhead = 48
+	headerOverhead = 48
 )
 
 // Size is what the record counts against the memory budget.
 func (r *Record) Size() int {
 	size := RecordOverhead + len(r.Key) + len(r.Value)
 	for _, h := range r.Headers {
-		size += HeaderOverhead + len(h.Key) + len(h.Value)
+		size += headerOverhead + len(h.Key) + len(h.Value)
 	}
 	return size
 }

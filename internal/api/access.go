@@ -31,12 +31,12 @@ func (a Access) guard(next http.Handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		switch {
 		case isCrossOrigin(r):
-			refuse(w, http.StatusForbidden, errors.New("web pages of other origins may not call this API"))
+			writeRefusal(w, http.StatusForbidden, errors.New("web pages of other origins may not call this API"))
 		case a.Token != nil && !a.hasToken(r) && !console.Serves(r):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, errors.New("send the service's token as Authorization: Bearer TOKEN"))
+			writeRefusal(w, http.StatusUnauthorized, errors.New("send the service's token as Authorization: Bearer TOKEN"))
 		case a.Token == nil && a.Loopback && !a.allows(hostName(r.Host)):
-			refuse(w, http.StatusForbidden, fmt.Errorf("host %.100q is not a loopback name; start the service with --allow-host to answer to it", hostName(r.Host)))
+			writeRefusal(w, http.StatusForbidden, fmt.Errorf("host %.100q is not a loopback name; start the service with --allow-host to answer to it", hostName(r.Host)))
 		default:
 			next.ServeHTTP(w, r)
 		}

@@ -46,7 +46,7 @@ func (cs *clients) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := r.Context().Value(clientKey{}).(*client)
 		if !cs.begin(c) {
-			refuse(w, http.StatusTooManyRequests, fmt.Errorf("the limit of %d requests at once is reached; try again shortly", cs.maxRequests))
+			writeRefusal(w, http.StatusTooManyRequests, fmt.Errorf("the limit of %d requests at once is reached; try again shortly", cs.maxRequests))
 			return
 		}
 		defer cs.end(c)

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/service"
-	"github.com/pushka/pushka/source"
 )
 
 func entityTag(revision string) string { return `"` + revision + `"` }
@@ -23,11 +23,11 @@ func conditionsOf(r *http.Request) (c service.Conditions, _ error) {
 	}
 	values := r.Header.Values("If-None-Match")
 	if c.Absent = len(values) > 0; c.Absent && strings.Join(values, ",") != "*" {
-		return c, source.Invalid("If-None-Match", "can only be *, to create and never replace")
+		return c, refuse.Field("If-None-Match", "can only be *, to create and never replace")
 	}
 	if values, given := r.URL.Query()["dryRun"]; given {
 		if c.DryRun = values[0] == "true"; len(values) > 1 || !c.DryRun && values[0] != "false" {
-			return c, source.Invalid("dryRun", "must be true or false")
+			return c, refuse.Field("dryRun", "must be true or false")
 		}
 	}
 	return c, nil

@@ -4,9 +4,9 @@ import (
 	"net/http"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/subscription"
-	"github.com/pushka/pushka/source"
 )
 
 // StatusList is every subscription's status, by name.
@@ -53,7 +53,7 @@ func (a api) seek(r *http.Request) (int, any, error) {
 		return 0, nil, err
 	}
 	if req.Partitions != nil && len(req.Partitions) == 0 {
-		return 0, nil, source.Invalid("partitions", "is empty; leave it out to move all")
+		return 0, nil, refuse.Field("partitions", "is empty; leave it out to move all")
 	}
 	moves, err := a.Service.Seek(r.Context(), r.PathValue("name"),
 		pushka.Seek{To: pushka.Position(req.To), Topic: req.Topic, Partitions: req.Partitions, DryRun: req.DryRun})
@@ -94,7 +94,7 @@ func (a api) skip(r *http.Request) (int, any, error) {
 		return 0, nil, err
 	}
 	if req.Topic == "" || req.Partition == nil || req.Offset == nil {
-		return 0, nil, source.Invalid("body", "needs the topic, partition and offset of one of the status's stuck records")
+		return 0, nil, refuse.Field("body", "needs the topic, partition and offset of one of the status's stuck records")
 	}
 	done, err := a.Service.Skip(r.Context(), r.PathValue("name"), pushka.Place{Topic: req.Topic, Partition: *req.Partition, Offset: *req.Offset})
 	if err != nil {

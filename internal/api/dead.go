@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/service"
-	"github.com/pushka/pushka/source"
 )
 
 // How many dead letters a list holds.
@@ -18,7 +18,7 @@ const (
 func (a api) deadLetters(r *http.Request) (int, any, error) {
 	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), strconv.Itoa(defaultListed)))
 	if err != nil || limit < 0 || limit > maxListed {
-		return 0, nil, source.Invalid("limit", "must be a whole number from 0 to %d", maxListed)
+		return 0, nil, refuse.Field("limit", "must be a whole number from 0 to %d", maxListed)
 	}
 	letters, err := a.Service.DeadLetters(r.Context(), r.PathValue("name"), r.URL.Query().Get("cause"), limit)
 	return http.StatusOK, letters, err

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/ingest"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
 )
@@ -81,9 +83,9 @@ func (a api) produceBatch(r *http.Request) (int, any, error) {
 	return status, reply, nil
 }
 
-func (a api) produce(r *http.Request, query produceQuery, records []source.Record) ([]source.Outcome, error) {
+func (a api) produce(r *http.Request, query produceQuery, records []source.Record) ([]contract.Outcome, error) {
 	for i := range records {
-		if records[i].Partition == source.AnyPartition {
+		if records[i].Partition == contract.AnyPartition {
 			records[i].Partition = query.partition
 		}
 	}
@@ -98,13 +100,13 @@ type produceQuery struct {
 
 // readProduceQuery refuses what it does not know: to ignore a ?key= is to write the wrong record.
 func readProduceQuery(r *http.Request) (produceQuery, error) {
-	q := produceQuery{partition: source.AnyPartition, encoding: subscription.JSON}
+	q := produceQuery{partition: contract.AnyPartition, encoding: subscription.JSON}
 	if r.URL.RawQuery == "" {
 		return q, nil
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return q, source.Invalid("query", "%v", err)
+		return q, refuse.Field("query", "%v", err)
 	}
 	for name, values := range query {
 		switch {
@@ -114,11 +116,11 @@ func readProduceQuery(r *http.Request) (produceQuery, error) {
 			q.partition, err = ingest.ReadPartition(name, values[0])
 		case name == "encoding" && r.Pattern == batchPath:
 			q.encoding = subscription.Encoding(values[0])
-			err = source.Require(slices.Contains(encodings, q.encoding), name, "must be json, text or base64")
+			err = refuse.Unless(slices.Contains(encodings, q.encoding), name, "must be json, text or base64")
 		default:
-			err = source.Invalid("query", "%.100q is unknown here; give broker, partition or, for a batch, encoding", name)
+			err = refuse.Field("query", "%.100q is unknown here; give broker, partition or, for a batch, encoding", name)
 		}
-		if err = cmp.Or(err, source.Require(len(values) == 1, name, "is given more than once; keep one")); err != nil {
+		if err = cmp.Or(err, refuse.Unless(len(values) == 1, name, "is given more than once; keep one")); err != nil {
 			return q, err
 		}
 	}

@@ -13,7 +13,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/jsonio"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/source"
 )
@@ -72,7 +74,7 @@ func readBody(r *http.Request, target any) error {
 		return err
 	}
 	if len(body) == 0 {
-		return source.Invalid("body", "is empty; send a JSON object")
+		return refuse.Field("body", "is empty; send a JSON object")
 	}
 	return jsonio.Decode(body, target)
 }
@@ -95,7 +97,7 @@ func readBytes(r *http.Request) (body []byte, err error) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, errSlowBody
 	}
-	return nil, source.Invalid("body", "is cut off; send it again")
+	return nil, refuse.Field("body", "is cut off; send it again")
 }
 
 func statusOf(err error) int {
@@ -104,13 +106,13 @@ func statusOf(err error) int {
 	switch {
 	case invalid:
 		return http.StatusBadRequest
-	case tooLarge, errors.Is(err, errLongBatch), errors.Is(err, source.ErrRecordTooLarge):
+	case tooLarge, errors.Is(err, errLongBatch), errors.Is(err, contract.ErrRecordTooLarge):
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, source.ErrWriteDenied):
+	case errors.Is(err, contract.ErrWriteDenied):
 		return http.StatusForbidden
-	case errors.Is(err, source.ErrBufferFull):
+	case errors.Is(err, contract.ErrBufferFull):
 		return http.StatusTooManyRequests
-	case errors.Is(err, source.ErrOutcomeUnknown):
+	case errors.Is(err, contract.ErrOutcomeUnknown):
 		return http.StatusGatewayTimeout
 	case errors.Is(err, errSlowBody):
 		return http.StatusRequestTimeout
@@ -134,8 +136,8 @@ type problem struct {
 	Field  string `json:"field,omitzero"`
 }
 
-// refuse turns a request away without waiting for its body.
-func refuse(w http.ResponseWriter, status int, err error) {
+// writeRefusal turns a request away without waiting for its body.
+func writeRefusal(w http.ResponseWriter, status int, err error) {
 	w.Header().Set("Connection", "close")
 	writeProblem(w, status, err)
 }

@@ -5,10 +5,10 @@ import (
 	"net/http"
 
 	"github.com/pushka/pushka/internal/audit"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
-	"github.com/pushka/pushka/source"
 )
 
 // named is a subscription in a reply, which can be sent back as it is.
@@ -50,7 +50,7 @@ func (a api) put(r *http.Request) (int, any, error) {
 		return 0, nil, err
 	}
 	if sent.Name != "" && sent.Name != name {
-		return 0, nil, source.Invalid("name", "differs from the name in the path; remove it")
+		return 0, nil, refuse.Field("name", "differs from the name in the path; remove it")
 	}
 	out, err := a.Service.Put(r.Context(), a.Store, store.Entry{Name: name, Spec: sent.Spec}, conditions)
 	if err != nil || conditions.DryRun {

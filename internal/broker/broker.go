@@ -9,10 +9,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/kafka/property"
 	"github.com/pushka/pushka/internal/lease"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // Kafka is the kind of every address that is no URL of another.
@@ -30,7 +31,7 @@ func KindOf(addresses []string) string {
 }
 
 // Open checks addresses and properties, and does no I/O.
-func Open(addresses []string, properties map[string]string, options []kgo.Opt) (source.Broker, *property.Settings, error) {
+func Open(addresses []string, properties map[string]string, options []kgo.Opt) (contract.Broker, *property.Settings, error) {
 	addresses = Split(addresses)
 	kind := KindOf(addresses)
 	if kind == Kafka {
@@ -42,11 +43,11 @@ func Open(addresses []string, properties map[string]string, options []kgo.Opt) (
 	}
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		if !slices.Contains(anywhere, name) {
-			return nil, nil, source.Invalid(property.Field(name), "is a setting of Kafka, and this broker is %s; remove it", kind)
+			return nil, nil, refuse.Field(property.Field(name), "is a setting of Kafka, and this broker is %s; remove it", kind)
 		}
 	}
 	if len(options) > 0 {
-		return nil, nil, source.Invalid("kafkaOptions", "are for Kafka, and this broker is %s; remove them", kind)
+		return nil, nil, refuse.Field("kafkaOptions", "are for Kafka, and this broker is %s; remove them", kind)
 	}
 	settings, err := property.Parse(properties)
 	if err != nil {

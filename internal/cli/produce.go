@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pushka/pushka/internal/client"
+	"github.com/pushka/pushka/internal/contract"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
@@ -57,7 +59,7 @@ func produceCommand(p Process) *cobra.Command {
 }
 
 func (r *production) configure(key string, headers []string, partition int32, flags *pflag.FlagSet) error {
-	r.template.Partition, r.separator = source.AnyPartition, strings.ReplaceAll(r.separator, `\t`, "\t")
+	r.template.Partition, r.separator = contract.AnyPartition, strings.ReplaceAll(r.separator, `\t`, "\t")
 	if flags.Changed("key") {
 		r.template.Key = []byte(key)
 	}
@@ -82,7 +84,7 @@ func (r *production) configure(key string, headers []string, partition int32, fl
 	case r.tombstone && (r.template.Key == nil || len(r.values) > 0 || hasInput):
 		return errors.New("--tombstone takes a --key and no value")
 	}
-	return source.Require(strings.Trim(r.topic, ".") != "", "TOPIC", "%q is not a topic name", r.topic)
+	return refuse.Unless(strings.Trim(r.topic, ".") != "", "TOPIC", "%q is not a topic name", r.topic)
 }
 
 func (r *production) run(ctx context.Context) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/deliver"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
 )
@@ -114,15 +115,15 @@ func (f *pushFlags) resolve(broker subscription.Broker) (subscription.Spec, erro
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, ":")
 		if _, repeated := spec.Headers[name]; !ok || repeated {
-			return spec, source.Invalid("headers", "takes 'Name: value', once for each name")
+			return spec, refuse.Field("headers", "takes 'Name: value', once for each name")
 		}
 		spec.Headers[name] = strings.TrimSpace(value)
 	}
 	spec.Group = cmp.Or(spec.Group, broker.Properties["group.id"])
 	if err := cmp.Or(
-		source.Require(spec.Group != "", "group", "is required; it names where the offsets are kept"),
-		source.Require(spec.Concurrency > 0, "concurrency", "must be at least 1"),
-		source.Require(spec.Timeout > 0, "timeout", "must be above 0"),
+		refuse.Unless(spec.Group != "", "group", "is required; it names where the offsets are kept"),
+		refuse.Unless(spec.Concurrency > 0, "concurrency", "must be at least 1"),
+		refuse.Unless(spec.Timeout > 0, "timeout", "must be above 0"),
 	); err != nil {
 		return spec, err
 	}

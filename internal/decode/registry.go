@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/pushka/pushka"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 const (
@@ -53,7 +53,7 @@ func (id schemaID) String() string {
 func NewRegistry(properties map[string]string) (*Registry, error) {
 	addresses := strings.Fields(strings.ReplaceAll(properties["schema.registry.url"], ",", " "))
 	if len(addresses) == 0 || slices.ContainsFunc(addresses, isNotHTTP) {
-		return nil, source.Invalid("decode", "needs schema.registry.url among the broker's properties, as in -X schema.registry.url=http://localhost:8081")
+		return nil, refuse.Field("decode", "needs schema.registry.url among the broker's properties, as in -X schema.registry.url=http://localhost:8081")
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
 	options := []sr.ClientOpt{sr.URLs(addresses...), sr.UserAgent("Pushka"), sr.HTTPClient(&http.Client{
@@ -63,7 +63,7 @@ func NewRegistry(properties map[string]string) (*Registry, error) {
 	if login := strings.TrimSpace(properties["basic.auth.user.info"]); login != "" {
 		user, password, ok := strings.Cut(login, ":")
 		if !ok {
-			return nil, source.Invalid("decode", "the broker's basic.auth.user.info must be written as USER:PASSWORD")
+			return nil, refuse.Field("decode", "the broker's basic.auth.user.info must be written as USER:PASSWORD")
 		}
 		options = append(options, sr.BasicAuth(user, password))
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/flow"
-	"github.com/pushka/pushka/source"
 )
 
 // Memory is held to the budget in three steps, cheapest first:
@@ -53,7 +53,7 @@ type chunk struct {
 	added   flow.Time
 }
 
-// AwaitRoom implements source.Sink.
+// AwaitRoom implements contract.Sink.
 func (e *Engine) AwaitRoom(ctx context.Context) {
 	for ctx.Err() == nil && !e.claimRoom() {
 		select {
@@ -87,8 +87,8 @@ func (e *Engine) hasRoom(now flow.Time) bool {
 	return in.bytes < budget && (in.overdue || active == 0 || active < (budget/4*3-in.pausedBytes)/2)
 }
 
-// Add implements source.Sink.
-func (e *Engine) Add(p source.Partition, force bool, read func() []source.Delivery) bool {
+// Add implements contract.Sink.
+func (e *Engine) Add(p contract.Partition, force bool, read func() []contract.Delivery) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s := e.owned[p]
@@ -113,7 +113,7 @@ func (e *Engine) Add(p source.Partition, force bool, read func() []source.Delive
 	return true
 }
 
-// Flush implements source.Sink.
+// Flush implements contract.Sink.
 func (e *Engine) Flush() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -123,7 +123,7 @@ func (e *Engine) Flush() {
 	e.advance(now)
 }
 
-// Budget implements source.Sink.
+// Budget implements contract.Sink.
 func (e *Engine) Budget() int {
 	e.mu.Lock()
 	defer e.mu.Unlock()

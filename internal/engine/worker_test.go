@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/source"
 )
 
@@ -28,9 +29,9 @@ func fillSlots(t *testing.T, slots int, handle Handler, check func(*rig)) {
 		for i := range offsets {
 			offsets[i] = int64(i)
 		}
-		r.Assign(p, source.Assignment{MaxUncommitted: 2 * slots})
+		r.Assign(p, contract.Assignment{MaxUncommitted: 2 * slots})
 		defer r.Drop(p)
-		p.add(source.NoLane, offsets...)
+		p.add(contract.NoLane, offsets...)
 		check(r)
 	})
 }

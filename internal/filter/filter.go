@@ -14,7 +14,7 @@ import (
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/pushka/pushka"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 const (
@@ -57,15 +57,15 @@ func Compile(expression string) (*Filter, error) {
 	checked, issues := env.Compile(expression)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, source.Invalid("filter", "%.200s%s; write CEL over topic, key, headers and value, as in value.total > 100",
+		return nil, refuse.Field("filter", "%.200s%s; write CEL over topic, key, headers and value, as in value.total > 100",
 			strings.TrimSuffix(first.Message, " (in container '')"), place(first.Location.Line(), first.Location.Column()))
 	}
 	if result := checked.OutputType(); !result.IsAssignableType(cel.BoolType) {
-		return nil, source.Invalid("filter", "gives a %s, not true or false; compare it with something", result)
+		return nil, refuse.Field("filter", "gives a %s, not true or false; compare it with something", result)
 	}
 	program, err := env.Program(checked, cel.CostLimit(maxCost), cel.InterruptCheckFrequency(100), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {
-		return nil, source.Invalid("filter", "%.200s", err)
+		return nil, refuse.Field("filter", "%.200s", err)
 	}
 	return &Filter{program, checked.NativeRep().SourceInfo()}, nil
 }

@@ -7,7 +7,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // Time is how long after a moment of the caller's choice something happens.
@@ -35,7 +35,7 @@ type Item[T any] struct {
 
 	stream    *Stream[T]
 	rank      int64
-	lane      source.Lane
+	lane      contract.Lane
 	behind    *Item[T]  // the next of its lane
 	chain     *Item[T]  // the next in its bucket of lanes
 	batch     *Batch[T] // which holds the slot in its place, if it runs in one
@@ -170,7 +170,7 @@ func (f *Flow[T]) Finish(it *Item[T]) {
 	case it.behind != nil && it.behind.Running(): // in the same batch
 	case it.behind != nil:
 		s.pushReady(it.behind)
-	case it.lane != source.NoLane:
+	case it.lane != contract.NoLane:
 		s.lanes.remove(it)
 	}
 	it.behind = nil

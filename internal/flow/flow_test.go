@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/flow"
-	"github.com/pushka/pushka/source"
 )
 
 // The simulation checks the promises. These tests pin the schedule, on a clock of their own.
@@ -19,9 +19,9 @@ var errRefused = errors.New("refused")
 func newFlow(concurrency, items int, jitter float64) *flow.Flow[int] {
 	f := flow.New[int](flow.Config{Concurrency: concurrency, MinDelay: 100 * time.Millisecond, MaxDelay: time.Minute, Jitter: func() float64 { return jitter }})
 	s := f.NewStream()
-	s.Open(source.Assignment{MaxUncommitted: 1 << 30})
+	s.Open(contract.Assignment{MaxUncommitted: 1 << 30})
 	for i := range items {
-		s.Add(i, int64(i), source.NoLane, 0)
+		s.Add(i, int64(i), contract.NoLane, 0)
 	}
 	return f
 }

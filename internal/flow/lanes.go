@@ -4,7 +4,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // lanes holds each lane's last item, chained through Item.chain. Nearly every record is
@@ -20,12 +20,12 @@ type lanes[T any] struct {
 // It changes where a lane is kept, and nothing that a caller can see.
 var scatter = maphash.String(maphash.MakeSeed(), "lanes") | 1
 
-func (l *lanes[T]) bucket(lane source.Lane) **Item[T] {
+func (l *lanes[T]) bucket(lane contract.Lane) **Item[T] {
 	return &l.buckets[uint64(lane)*scatter>>l.shift]
 }
 
 // find returns the link to a lane's last item, or else the nil that ends its bucket.
-func (l *lanes[T]) find(lane source.Lane) **Item[T] {
+func (l *lanes[T]) find(lane contract.Lane) **Item[T] {
 	link := l.bucket(lane)
 	for *link != nil && (*link).lane != lane {
 		link = &(*link).chain

@@ -6,18 +6,18 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 func TestLanesAgreeWithAMap(t *testing.T) {
 	dice := rand.New(rand.NewPCG(1, 2))
 	for _, count := range []int{1, 4, 5, 30, 1000} {
-		names := make([]source.Lane, count)
+		names := make([]contract.Lane, count)
 		for i := range names {
-			names[i] = source.Lane(dice.Uint64() | 1)
+			names[i] = contract.Lane(dice.Uint64() | 1)
 		}
 		var table lanes[int]
-		want := map[source.Lane]*Item[int]{}
+		want := map[contract.Lane]*Item[int]{}
 		for range 30_000 {
 			it := &Item[int]{lane: names[dice.IntN(count)]}
 			switch last := want[it.lane]; {

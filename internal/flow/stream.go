@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // Stream holds the unfinished items of one partition. It outlives an ownership
@@ -25,7 +25,7 @@ type Stream[T any] struct {
 
 // ownership is the state that starts afresh with each assignment.
 type ownership struct {
-	source.Assignment
+	contract.Assignment
 	active      int   // running, and not abandoned
 	unsaved     int   // finished, and not yet in a receipt
 	left        int   // of unsaved, what the last receipt could not hold
@@ -45,12 +45,12 @@ func (f *Flow[T]) NewStream() *Stream[T] {
 }
 
 // Open begins an ownership of a new or dropped stream.
-func (s *Stream[T]) Open(a source.Assignment) { s.ownership = ownership{Assignment: a} }
+func (s *Stream[T]) Open(a contract.Assignment) { s.ownership = ownership{Assignment: a} }
 
 // Add queues an item that has already spent some attempts. Within a lane, ranks must rise.
-func (s *Stream[T]) Add(value T, rank int64, lane source.Lane, spent int) {
+func (s *Stream[T]) Add(value T, rank int64, lane contract.Lane, spent int) {
 	it := &Item[T]{Value: value, stream: s, rank: rank, lane: lane, slot: notRunning, spent: int32(spent)}
-	if lane != source.NoLane {
+	if lane != contract.NoLane {
 		if last := s.lanes.put(it); last != nil {
 			last.behind = it
 			return
@@ -60,7 +60,7 @@ func (s *Stream[T]) Add(value T, rank int64, lane source.Lane, spent int) {
 }
 
 // Saved frees the places of finished items that a crash can no longer repeat.
-func (s *Stream[T]) Saved(r source.Receipt) {
+func (s *Stream[T]) Saved(r contract.Receipt) {
 	s.unsaved -= r.Held
 	s.left = r.Left
 	// Even if Oldest has not moved: its item may be saved, while a parked lane holds the commit there.
@@ -178,7 +178,7 @@ func (s *Stream[T]) Drop() {
 	clear(s.troubled)
 	for _, it := range s.running {
 		it.abandoned, it.behind = true, nil
-		if it.lane != source.NoLane {
+		if it.lane != contract.NoLane {
 			s.lanes.put(it)
 		}
 	}

@@ -7,7 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/jsonio"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/source"
 )
@@ -62,7 +64,7 @@ func ReadBatch(body []byte, encoding subscription.Encoding) (records []source.Re
 		return nil, nil, err
 	}
 	if batch == nil {
-		return nil, nil, source.Invalid("body", "must be a list, in [ ]")
+		return nil, nil, refuse.Field("body", "must be a list, in [ ]")
 	}
 	records, ids = make([]source.Record, len(batch)), make([]string, len(batch))
 	for i, posted := range batch {
@@ -76,16 +78,16 @@ func ReadBatch(body []byte, encoding subscription.Encoding) (records []source.Re
 }
 
 func (b BatchRecord) record(encoding subscription.Encoding) (r source.Record, err error) {
-	r.Partition = source.AnyPartition
+	r.Partition = contract.AnyPartition
 	if b.Partition != nil && b.ID == "" {
 		if r.Partition = *b.Partition; r.Partition < 0 {
-			return r, source.Invalid("partition", "must be 0 or more; leave it out to place the record by its key")
+			return r, refuse.Field("partition", "must be 0 or more; leave it out to place the record by its key")
 		}
 	}
 	for i, h := range b.Headers {
 		key, value, err := h.bytes(subscription.UTF8)
 		if err == nil && key == nil {
-			err = source.Invalid("key", "is required")
+			err = refuse.Field("key", "is required")
 		}
 		if err != nil {
 			return r, within(fmt.Sprintf("headers[%d]", i), err)
@@ -103,14 +105,14 @@ func (p BatchPair) bytes(encoding subscription.Encoding) (key, value []byte, err
 	var text *string
 	switch {
 	case p.Value == nil && p.ValueBase64 == nil:
-		return nil, nil, source.Invalid("value", "is required; give null for none")
+		return nil, nil, refuse.Field("value", "is required; give null for none")
 	case p.Value == nil, p.Value.Kind() == 'n':
 	case p.ValueBase64 != nil:
 		text = new("") // which readBytes refuses
 	case encoding == subscription.JSON:
 		return key, p.Value, nil
 	case p.Value.Kind() != '"':
-		return nil, nil, source.Invalid("value", "must be a string or null, since it is read as %s", encoding)
+		return nil, nil, refuse.Field("value", "must be a string or null, since it is read as %s", encoding)
 	default:
 		unquoted, _ := jsontext.AppendUnquote(nil, p.Value) // the decoder has checked it
 		text = new(string(unquoted))
@@ -123,7 +125,7 @@ func (p BatchPair) bytes(encoding subscription.Encoding) (key, value []byte, err
 func readBytes(field string, plain, encoded *string, encoding subscription.Encoding) ([]byte, error) {
 	switch {
 	case plain != nil && encoded != nil:
-		return nil, source.Invalid(field, "cannot go with %sBase64; keep one", field)
+		return nil, refuse.Field(field, "cannot go with %sBase64; keep one", field)
 	case encoded != nil:
 		field += "Base64"
 	case plain == nil:
@@ -135,7 +137,7 @@ func readBytes(field string, plain, encoded *string, encoding subscription.Encod
 	}
 	decoded, err := base64.StdEncoding.DecodeString(*encoded)
 	if err != nil {
-		return nil, source.Invalid(field, "must be standard base64, with its padding")
+		return nil, refuse.Field(field, "must be standard base64, with its padding")
 	}
 	return decoded, nil
 }
@@ -143,7 +145,7 @@ func readBytes(field string, plain, encoded *string, encoding subscription.Encod
 // within puts a field's error under its parent.
 func within(parent string, err error) error {
 	if invalid, ok := errors.AsType[*source.FieldError](err); ok {
-		return source.Invalid(parent+"."+invalid.Field, "%s", invalid.Problem)
+		return refuse.Field(parent+"."+invalid.Field, "%s", invalid.Problem)
 	}
 	return err
 }
@@ -153,7 +155,7 @@ func SpellBatch(records []source.Record) []BatchRecord {
 	batch := make([]BatchRecord, len(records))
 	for i, r := range records {
 		batch[i].BatchPair = spellPair(r.Key, r.Value)
-		if r.Partition != source.AnyPartition {
+		if r.Partition != contract.AnyPartition {
 			batch[i].Partition = &r.Partition
 		}
 		for _, h := range r.Headers {

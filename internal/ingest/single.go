@@ -10,7 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/percent"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
@@ -27,7 +29,7 @@ const (
 // ReadSingle makes a record of a request, whose body must not be nil. A
 // delivered record's partition says where it came from, and is not heeded.
 func ReadSingle(header http.Header, body []byte) (r source.Record, err error) {
-	r = source.Record{Partition: source.AnyPartition, Value: body}
+	r = source.Record{Partition: contract.AnyPartition, Value: body}
 	var lines map[string][]string // the record's headers, by their names in lower case
 	for name, values := range header {
 		switch name {
@@ -49,7 +51,7 @@ func ReadSingle(header http.Header, body []byte) (r source.Record, err error) {
 			continue
 		}
 		if len(values) > 1 {
-			err = source.Invalid(name, "is given %d times; keep one", len(values))
+			err = refuse.Field(name, "is given %d times; keep one", len(values))
 		}
 		if err != nil {
 			return r, err
@@ -65,7 +67,7 @@ func ReadSingle(header http.Header, body []byte) (r source.Record, err error) {
 func ReadPartition(field, text string) (int32, error) {
 	partition, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
-		return 0, source.Invalid(field, "must be a whole number from 0; leave it out to place the record by its key")
+		return 0, refuse.Field(field, "must be a whole number from 0; leave it out to place the record by its key")
 	}
 	return int32(partition), nil
 }
@@ -75,9 +77,9 @@ func readTombstone(text string, body []byte) ([]byte, error) {
 	case strings.EqualFold(text, "false"):
 		return body, nil
 	case !strings.EqualFold(text, "true"):
-		return nil, source.Invalid(tombstoneHeader, "must be true or false")
+		return nil, refuse.Field(tombstoneHeader, "must be true or false")
 	case len(body) > 0:
-		return nil, source.Invalid(tombstoneHeader, "a tombstone has no value; send no body")
+		return nil, refuse.Field(tombstoneHeader, "a tombstone has no value; send no body")
 	}
 	return nil, nil
 }
@@ -93,7 +95,7 @@ func readHeaders(lines map[string][]string, listing []string) (headers []source.
 		spelt, null := strings.CutSuffix(strings.TrimSpace(entry), nullMark)
 		line := strings.ToLower(spelt)
 		if len(lines[line]) == 0 {
-			return nil, source.Invalid(listingHeader, "lists %.100q once more than it is sent; add its %s line", spelt, headerPrefix)
+			return nil, refuse.Field(listingHeader, "lists %.100q once more than it is sent; add its %s line", spelt, headerPrefix)
 		}
 		name, err := unescape(headerPrefix+spelt, spelt)
 		if err != nil {
@@ -110,7 +112,7 @@ func readHeaders(lines map[string][]string, listing []string) (headers []source.
 	}
 	for name, left := range lines {
 		if len(left) > 0 {
-			return nil, source.Invalid(listingHeader, "lacks %.100q; list every header, once for each of its lines", name)
+			return nil, refuse.Field(listingHeader, "lacks %.100q; list every header, once for each of its lines", name)
 		}
 	}
 	return headers, nil
@@ -119,7 +121,7 @@ func readHeaders(lines map[string][]string, listing []string) (headers []source.
 func unescape(field, text string) ([]byte, error) {
 	plain, err := url.PathUnescape(text)
 	if err != nil {
-		return nil, source.Invalid(field, "is percent-encoded, so write a %% as %%25")
+		return nil, refuse.Field(field, "is percent-encoded, so write a %% as %%25")
 	}
 	return []byte(plain), nil
 }
@@ -133,7 +135,7 @@ func SingleHeader(r source.Record) http.Header {
 	if r.Value == nil {
 		header.Set(tombstoneHeader, "true")
 	}
-	if r.Partition != source.AnyPartition {
+	if r.Partition != contract.AnyPartition {
 		header.Set(partitionHeader, strconv.Itoa(int(r.Partition)))
 	}
 	for _, h := range r.Headers {

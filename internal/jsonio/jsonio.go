@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/usertext"
-	"github.com/pushka/pushka/source"
 )
 
 // Decode refuses unknown and repeated fields, unless opts say otherwise. Its
@@ -28,7 +28,7 @@ func Decode(data []byte, target any, opts ...json.Options) error {
 		return syntaxError(syntax, text)
 	}
 	if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
-		return source.Invalid(cmp.Or(fieldName(meaning.JSONPointer), "body"), "%s", problem(meaning))
+		return refuse.Field(cmp.Or(fieldName(meaning.JSONPointer), "body"), "%s", problem(meaning))
 	}
 	return err
 }
@@ -42,11 +42,11 @@ func syntaxError(err *jsontext.SyntacticError, text []byte) error {
 	line := fmt.Sprintf("line %d", 1+bytes.Count(text[:min(int(err.ByteOffset), len(text))], []byte("\n")))
 	switch {
 	case errors.Is(err, jsontext.ErrDuplicateName):
-		return source.Invalid(fieldName(err.JSONPointer), "is given a second time, on %s; keep one", line)
+		return refuse.Field(fieldName(err.JSONPointer), "is given a second time, on %s; keep one", line)
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return source.Invalid(line, "the JSON ends before it is complete")
+		return refuse.Field(line, "the JSON ends before it is complete")
 	}
-	return source.Invalid(line, "not valid JSON: %v", err.Err)
+	return refuse.Field(line, "not valid JSON: %v", err.Err)
 }
 
 // fieldName spells /topics/0/name as topics[0].name.

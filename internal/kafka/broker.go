@@ -7,10 +7,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
-// Broker implements source.Broker.
+// Broker implements contract.Broker.
 type Broker struct {
 	Cluster
 	*Producer
@@ -22,12 +22,12 @@ type Broker struct {
 // Broker does no I/O.
 func (c Cluster) Broker() *Broker { return &Broker{Cluster: c, Producer: c.Producer()} }
 
-// Source implements source.Broker.
-func (b *Broker) Source(sub source.Subscription) (source.Source, error) {
+// Source implements contract.Broker.
+func (b *Broker) Source(sub contract.Subscription) (contract.Source, error) {
 	return newSource(Config{b.Cluster, sub})
 }
 
-// Ping implements source.Broker.
+// Ping implements contract.Broker.
 func (b *Broker) Ping(ctx context.Context) (err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -42,7 +42,7 @@ func (b *Broker) Ping(ctx context.Context) (err error) {
 	return err
 }
 
-// Close implements source.Broker.
+// Close implements contract.Broker.
 func (b *Broker) Close() {
 	b.Producer.Close()
 	b.mu.Lock()

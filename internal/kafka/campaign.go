@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // Campaign stands for the lead of a group until ctx ends. The leader is the
@@ -25,7 +25,7 @@ func (j *Journal) Campaign(ctx context.Context, stepDown time.Duration, setLeadi
 			}
 		}
 	}
-	group := Config{Cluster: *j.client.cluster, Subscription: source.Subscription{Group: j.name.topic, DrainTimeout: stepDown}}
+	group := Config{Cluster: *j.client.cluster, Subscription: contract.Subscription{Group: j.name.topic, DrainTimeout: stepDown}}
 	member, err := group.connect(append(group.groupOptions(), kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.OnPartitionsAssigned(follow(true)), kgo.OnPartitionsRevoked(follow(false)), kgo.OnPartitionsLost(follow(false)),
 		kgo.WithHooks(onGroupError(func(err error) { report(fmt.Errorf("group %q: %w", group.Group, explain(err))) })))...)

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // catalog is the selected topics as the cluster described them at one moment.
@@ -22,7 +22,7 @@ type catalog struct {
 
 type topicInfo struct {
 	id       [16]byte
-	selector *source.Selector
+	selector *contract.Selector
 	leaders  map[int32]int32 // of the selected partitions; -1 for none
 }
 
@@ -69,7 +69,7 @@ func (c *client) catalog(ctx context.Context, cfg *Config) (*catalog, error) {
 
 // describe is the catalog of one topic.
 func (c *client) describe(ctx context.Context, topic string) (*catalog, error) {
-	return c.catalog(ctx, &Config{Subscription: source.Subscription{Selectors: []source.Selector{{Name: topic}}}})
+	return c.catalog(ctx, &Config{Subscription: contract.Subscription{Selectors: []contract.Selector{{Name: topic}}}})
 }
 
 // partitions lists the selected partitions in order.

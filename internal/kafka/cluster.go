@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pushka/pushka/internal/kafka/property"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // Cluster is how to reach Kafka.
@@ -30,19 +30,19 @@ func NewCluster(brokers []string, properties map[string]string, extra []kgo.Opt)
 		field, addresses = property.Field("bootstrap.servers"), settings.Brokers
 	}
 	if len(addresses) == 0 {
-		return Cluster{}, source.Invalid(field, "is required, as in localhost:9092")
+		return Cluster{}, refuse.Field(field, "is required, as in localhost:9092")
 	}
 	for i, address := range addresses {
 		// Java allows a listener's name in front, and ignores it.
 		if name, rest, ok := strings.Cut(address, "://"); ok && name == strings.ToUpper(name) {
 			addresses[i] = rest
 		} else if ok {
-			return Cluster{}, source.Invalid(field, "%.20q is not host:port, as in localhost:9092; other brokers' URLs begin with nats://, tls://, amqp://, amqps://, redis:// or rediss://", name[strings.LastIndex(name, "@")+1:]+"://…")
+			return Cluster{}, refuse.Field(field, "%.20q is not host:port, as in localhost:9092; other brokers' URLs begin with nats://, tls://, amqp://, amqps://, redis:// or rediss://", name[strings.LastIndex(name, "@")+1:]+"://…")
 		}
 		host, port, err := net.SplitHostPort(addresses[i])
 		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || strings.ContainsAny(host, "/@ ") {
 			// What stands before an @ may be a password.
-			return Cluster{}, source.Invalid(field, "%q is not host:port, as in localhost:9092", address[strings.LastIndex(address, "@")+1:])
+			return Cluster{}, refuse.Field(field, "%q is not host:port, as in localhost:9092", address[strings.LastIndex(address, "@")+1:])
 		}
 	}
 	extra, err = settings.Layer(addresses, extra)

@@ -58,7 +58,7 @@ func (p *partition) commitBy(due time.Duration) {
 	p.session.committer.wakeBy(due)
 }
 
-// SaveSoon implements source.Partition.
+// SaveSoon implements contract.Partition.
 func (p *partition) SaveSoon() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

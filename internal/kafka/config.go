@@ -8,20 +8,21 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // Config is a source's settings.
 type Config struct {
 	Cluster
-	source.Subscription
+	contract.Subscription
 }
 
 // check refuses what Kafka would, and what it has no use for.
 func (c *Config) check() error {
 	err := cmp.Or(
 		names.Check("deadLetter.topic", c.DeadLetter.Topic),
-		source.Require(c.Key == "", "key", "is for brokers whose records have none; Kafka's have their own, so remove it"))
+		refuse.Unless(c.Key == "", "key", "is for brokers whose records have none; Kafka's have their own, so remove it"))
 	if c.Replies != nil && c.Replies.Topic != "" {
 		err = cmp.Or(err, names.Check("reply.topic", c.Replies.Topic))
 	}
@@ -37,12 +38,12 @@ func (c *Config) manual() bool { return len(c.Selectors[0].Partitions) > 0 }
 
 // selectorFor returns the selector that names a topic, or else the first whose
 // pattern matches it, or else nil.
-func (c *Config) selectorFor(topic string, internal bool) *source.Selector {
-	i := slices.IndexFunc(c.Selectors, func(s source.Selector) bool { return s.Name == topic })
+func (c *Config) selectorFor(topic string, internal bool) *contract.Selector {
+	i := slices.IndexFunc(c.Selectors, func(s contract.Selector) bool { return s.Name == topic })
 	if i >= 0 {
 		return &c.Selectors[i]
 	}
-	i = slices.IndexFunc(c.Selectors, func(s source.Selector) bool { return s.Pattern != nil && s.Pattern.MatchString(topic) })
+	i = slices.IndexFunc(c.Selectors, func(s contract.Selector) bool { return s.Pattern != nil && s.Pattern.MatchString(topic) })
 	if i < 0 || internal || c.excludes(topic) {
 		return nil
 	}
@@ -50,7 +51,7 @@ func (c *Config) selectorFor(topic string, internal bool) *source.Selector {
 }
 
 func (c *Config) excludes(topic string) bool {
-	return strings.HasPrefix(topic, source.OwnPrefix) || topic == c.DeadLetter.Topic || c.Replies != nil && topic == c.Replies.Topic ||
+	return strings.HasPrefix(topic, contract.OwnPrefix) || topic == c.DeadLetter.Topic || c.Replies != nil && topic == c.Replies.Topic ||
 		c.Exclude != nil && c.Exclude(topic)
 }
 

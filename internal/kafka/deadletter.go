@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pushka/pushka/internal/dead"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
@@ -32,7 +33,7 @@ func producerOptions() []kgo.Opt {
 	}
 }
 
-// DeadLetter implements source.Partition.
+// DeadLetter implements contract.Partition.
 func (p *partition) DeadLetter(ctx context.Context, r *source.Record, spent int, cause error) error {
 	s, topic := p.session, p.session.cfg.DeadLetter.Topic
 	if s.cfg.DeadLetter.Discard {
@@ -82,7 +83,7 @@ func (c *client) ensureDeadLetterTopic(ctx context.Context, topic string, source
 		"max.message.bytes": strconv.Itoa(largest + largest/8 + dead.Room), // an eighth for a worse compression
 	})
 	if has[*kerr.Error](err) {
-		return source.Invalid("deadLetter.topic", "%q does not exist and cannot be created; create it, or name another: %v", topic, err)
+		return refuse.Field("deadLetter.topic", "%q does not exist and cannot be created; create it, or name another: %v", topic, err)
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/source"
 )
 
@@ -38,7 +39,7 @@ func (p *partition) feed(s stretch, by reader, budget int) int64 {
 		s.records = slices.DeleteFunc(slices.Clone(s.records), func(r *kgo.Record) bool { return !r.Attrs.IsControl() && !d.Redrive(borrow(r)) })
 	}
 	maxBytes := min(chunkBytes, budget/64)
-	read := func() []source.Delivery { return p.readChunk(&s, by, maxBytes) }
+	read := func() []contract.Delivery { return p.readChunk(&s, by, maxBytes) }
 	force := by == urgentRereader
 	for p.session.sink.Add(p, force, read) && s.from < s.next {
 		force = false
@@ -49,12 +50,12 @@ func (p *partition) feed(s stretch, by reader, budget int) int64 {
 // admitted is a record that the ledger has opened.
 type admitted struct {
 	*kgo.Record
-	lane  source.Lane
+	lane  contract.Lane
 	spent int
 }
 
 // readChunk takes records off the front of s, and returns those to deliver.
-func (p *partition) readChunk(s *stretch, by reader, maxBytes int) []source.Delivery {
+func (p *partition) readChunk(s *stretch, by reader, maxBytes int) []contract.Delivery {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if frontier, _ := p.ledger.Frontier(); by != mainReader {
@@ -133,8 +134,8 @@ func (p *partition) advanced(to int64, by reader, expired int64) {
 }
 
 // copyOut makes three allocations, however many records there are.
-func (p *partition) copyOut(chunk []admitted, bytes, headerCount int) []source.Delivery {
-	deliveries := make([]source.Delivery, len(chunk))
+func (p *partition) copyOut(chunk []admitted, bytes, headerCount int) []contract.Delivery {
+	deliveries := make([]contract.Delivery, len(chunk))
 	arena, headers := make([]byte, 0, bytes), make([]source.Header, headerCount)
 	keep := func(b []byte) []byte {
 		if b == nil {

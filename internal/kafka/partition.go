@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/kafka/ackmap"
 	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
@@ -19,11 +20,11 @@ import (
 // need not wait while all that lies between is scanned.
 const shortReread = 20_000
 
-// partition is one ownership of a partition. It implements source.Partition.
+// partition is one ownership of a partition. It implements contract.Partition.
 type partition struct {
 	topicPartition
 	session    *session
-	selector   *source.Selector
+	selector   *contract.Selector
 	binding    ackmap.Binding
 	idPrefix   string
 	firstFetch kgo.Offset
@@ -63,7 +64,7 @@ func (s *session) newPartition(tp topicPartition, from, saved commit) *partition
 	if from != saved {
 		p.changed()
 	}
-	s.sink.Assign(p, source.Assignment{
+	s.sink.Assign(p, contract.Assignment{
 		Topic: tp.topic, Partition: tp.partition, Oldest: from.offset,
 		Concurrency: p.selector.Concurrency, MaxUncommitted: p.selector.MaxUncommitted,
 	})
@@ -77,7 +78,7 @@ func idPrefix(group string, tp topicPartition, topicID [16]byte) string {
 	return fmt.Sprintf("%x-%d-", sum[:10], tp.partition)
 }
 
-// Finish implements source.Partition.
+// Finish implements contract.Partition.
 func (p *partition) Finish(offset int64, replies []*source.Record) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -93,7 +94,7 @@ func (p *partition) Finish(offset int64, replies []*source.Record) {
 	p.changed()
 }
 
-// Fail implements source.Partition.
+// Fail implements contract.Partition.
 func (p *partition) Fail(offset int64, spent int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -102,9 +103,9 @@ func (p *partition) Fail(offset int64, spent int) {
 	}
 }
 
-// Park implements source.Partition. With one lane there is nothing to let past.
+// Park implements contract.Partition. With one lane there is nothing to let past.
 func (p *partition) Park(heads []int64) bool {
-	if p.binding.Order == source.ByPartition {
+	if p.binding.Order == contract.ByPartition {
 		return false
 	}
 	p.mu.Lock()
@@ -113,7 +114,7 @@ func (p *partition) Park(heads []int64) bool {
 	return true
 }
 
-// Pause implements source.Partition.
+// Pause implements contract.Partition.
 func (p *partition) Pause(paused bool) {
 	if p.paused.Swap(paused) == paused {
 		return

@@ -5,15 +5,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/kafka/ackmap"
-	"github.com/pushka/pushka/source"
 )
 
 func TestAPausedPartitionWakesTheRereaderOnlyIfSomethingIsWanted(t *testing.T) {
-	p := &partition{session: &session{rereads: make(chan struct{}, 1)}, selector: new(source.Selector), ledger: ackmap.New(ackmap.Binding{}, 0, 0)}
+	p := &partition{session: &session{rereads: make(chan struct{}, 1)}, selector: new(contract.Selector), ledger: ackmap.New(ackmap.Binding{}, 0, 0)}
 	p.paused.Store(true)
 	scan := p.ledger.Scan(0)
-	for offset, lane := range []source.Lane{1, 2, 3, 4, 3} {
+	for offset, lane := range []contract.Lane{1, 2, 3, 4, 3} {
 		scan.Record(int64(offset), 0, lane)
 	}
 	scan.End(5)

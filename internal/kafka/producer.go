@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
@@ -54,7 +55,7 @@ func (p *Producer) Close() {
 //
 // It takes no context, since one caller's cancellation would fail the records of
 // others in the same partition. Each wait for the broker ends with request.timeout.ms.
-func (p *Producer) Produce(topic string, records []source.Record) ([]source.Outcome, error) {
+func (p *Producer) Produce(topic string, records []source.Record) ([]contract.Outcome, error) {
 	for again := false; ; again = true {
 		w, err := p.writer()
 		if err != nil {
@@ -76,8 +77,8 @@ func (p *Producer) Produce(topic string, records []source.Record) ([]source.Outc
 	}
 }
 
-func mayBeWritten(o source.Outcome) bool {
-	return o.Err == nil || errors.Is(o.Err, source.ErrOutcomeUnknown)
+func mayBeWritten(o contract.Outcome) bool {
+	return o.Err == nil || errors.Is(o.Err, contract.ErrOutcomeUnknown)
 }
 
 func (p *Producer) writer() (*writer, error) {
@@ -112,28 +113,28 @@ func (p *Producer) retire(w *writer) {
 }
 
 // send takes all the records or none, so that a full buffer leaves no gap in a batch.
-func (p *Producer) send(w *writer, rules topicRules, records []source.Record) ([]source.Outcome, error) {
+func (p *Producer) send(w *writer, rules topicRules, records []source.Record) ([]contract.Outcome, error) {
 	var total int64
 	for i := range records {
 		total += int64(records[i].Size())
 	}
 	if p.buffered.Add(total) > max(defaults.ProducerBufferBytes, total) {
 		p.buffered.Add(-total)
-		return nil, source.ErrBufferFull
+		return nil, contract.ErrBufferFull
 	}
 
 	type ack struct {
 		index int
-		source.Outcome
+		contract.Outcome
 	}
-	acks, outcomes := make(chan ack, len(records)), make([]source.Outcome, len(records))
+	acks, outcomes := make(chan ack, len(records)), make([]contract.Outcome, len(records))
 	deadline, now := p.deadline.next()
 	for i := range records {
 		r, size := &records[i], int64(records[i].Size())
-		outcomes[i].Err = source.ErrOutcomeUnknown
+		outcomes[i].Err = contract.ErrOutcomeUnknown
 		settle := func(sent *kgo.Record, err error) {
 			p.buffered.Add(-size)
-			acks <- ack{i, source.Outcome{Partition: sent.Partition, Offset: sent.Offset, Err: err}}
+			acks <- ack{i, contract.Outcome{Partition: sent.Partition, Offset: sent.Offset, Err: err}}
 		}
 		record := &kgo.Record{Topic: rules.topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: kafkaHeaders(r.Headers), Timestamp: now}
 		if err := rules.check(r); err != nil {

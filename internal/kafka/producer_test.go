@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/testkit"
 	"github.com/pushka/pushka/source"
@@ -30,13 +31,13 @@ func newProducer(t *testing.T, k *testkit.Kafka, properties map[string]string, e
 }
 
 func keyed(value string) source.Record {
-	return source.Record{Partition: source.AnyPartition, Key: []byte("key"), Value: []byte(value)}
+	return source.Record{Partition: contract.AnyPartition, Key: []byte("key"), Value: []byte(value)}
 }
 
-func produceOne(p *kafka.Producer, topic string, r source.Record) source.Outcome {
+func produceOne(p *kafka.Producer, topic string, r source.Record) contract.Outcome {
 	outcomes, err := p.Produce(topic, []source.Record{r})
 	if err != nil {
-		return source.Outcome{Err: err}
+		return contract.Outcome{Err: err}
 	}
 	return outcomes[0]
 }
@@ -70,8 +71,8 @@ func TestARecreatedTopicIsWrittenAndItsNeighbourLosesNothing(t *testing.T) {
 			k = testkit.Connect(t, k.Addresses...) // whose clients do not know the old topic
 			k.CreateTopic(topic, 1)
 		}
-		require.Equal(t, source.Outcome{}, produceOne(p, topic, keyed(round)), round)
-		require.Equal(t, source.Outcome{Offset: int64(i)}, produceOne(p, neighbour, keyed(round)), round)
+		require.Equal(t, contract.Outcome{}, produceOne(p, topic, keyed(round)), round)
+		require.Equal(t, contract.Outcome{Offset: int64(i)}, produceOne(p, neighbour, keyed(round)), round)
 		assert.Equal(t, []string{round}, valuesOf(k, topic, 1))
 	}
 	assert.Equal(t, rounds, valuesOf(k, neighbour, len(rounds)))
@@ -87,10 +88,10 @@ func TestARecordThatBreaksItsTopicsRulesFailsAloneUntilTheyChange(t *testing.T) 
 
 	fits, large, far := keyed(strings.Repeat("x", 1500)), keyed(strings.Repeat("x", 2000)), keyed("far")
 	far.Partition = 1
-	outcomes, err := p.Produce(topic, []source.Record{fits, large, fits, {Partition: source.AnyPartition}, far, fits})
+	outcomes, err := p.Produce(topic, []source.Record{fits, large, fits, {Partition: contract.AnyPartition}, far, fits})
 	require.NoError(t, err)
-	assert.Equal(t, []source.Outcome{{Offset: 0}, {Offset: 1}, {Offset: 2}}, []source.Outcome{outcomes[0], outcomes[2], outcomes[5]})
-	assert.ErrorIs(t, outcomes[1].Err, source.ErrRecordTooLarge)
+	assert.Equal(t, []contract.Outcome{{Offset: 0}, {Offset: 1}, {Offset: 2}}, []contract.Outcome{outcomes[0], outcomes[2], outcomes[5]})
+	assert.ErrorIs(t, outcomes[1].Err, contract.ErrRecordTooLarge)
 	assert.ErrorContains(t, outcomes[3].Err, "is compacted")
 	assert.ErrorContains(t, outcomes[4].Err, "has no partition 1")
 
@@ -99,7 +100,7 @@ func TestARecordThatBreaksItsTopicsRulesFailsAloneUntilTheyChange(t *testing.T) 
 	testkit.Await(t, "the higher limit", func() bool { return produceOne(p, topic, large).Err == nil })
 	_, err = k.Admin.CreatePartitions(t.Context(), 1, topic)
 	require.NoError(t, err)
-	testkit.Await(t, "the new partition", func() bool { return produceOne(p, topic, far) == source.Outcome{Partition: 1} })
+	testkit.Await(t, "the new partition", func() bool { return produceOne(p, topic, far) == contract.Outcome{Partition: 1} })
 }
 
 // deafConn loses the broker's replies, though the broker gets every request.
@@ -139,15 +140,15 @@ func TestCallsThatTimeOutNeitherRepeatNorDisplaceRecords(t *testing.T) {
 	produceUntilAcknowledged()
 
 	deaf.Store(true)
-	require.ErrorIs(t, produceOne(p, topic, keyed("unheard")).Err, source.ErrOutcomeUnknown)
+	require.ErrorIs(t, produceOne(p, topic, keyed("unheard")).Err, contract.ErrOutcomeUnknown)
 	var full atomic.Int32
 	var callers sync.WaitGroup
 	for i := range 40 {
 		callers.Go(func() {
-			if err := produceOne(p, topic, keyed(fmt.Sprintf("%-1000000d", i))).Err; errors.Is(err, source.ErrBufferFull) {
+			if err := produceOne(p, topic, keyed(fmt.Sprintf("%-1000000d", i))).Err; errors.Is(err, contract.ErrBufferFull) {
 				full.Add(1)
 			} else {
-				assert.ErrorIs(t, err, source.ErrOutcomeUnknown)
+				assert.ErrorIs(t, err, contract.ErrOutcomeUnknown)
 			}
 		})
 	}

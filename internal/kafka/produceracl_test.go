@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/testkit"
-	"github.com/pushka/pushka/source"
 )
 
 func TestAProducerWritesOnceItIsGivenTheRight(t *testing.T) {
@@ -25,7 +25,7 @@ func TestAProducerWritesOnceItIsGivenTheRight(t *testing.T) {
 		refusal.ErrorCode = kerr.ClusterAuthorizationFailed.Code
 		return refusal, nil, !allowed.Load()
 	})
-	require.ErrorIs(t, produceOne(p, topic, keyed("denied")).Err, source.ErrWriteDenied)
+	require.ErrorIs(t, produceOne(p, topic, keyed("denied")).Err, contract.ErrWriteDenied)
 
 	allowed.Store(true)
 	require.NoError(t, produceOne(p, topic, keyed("allowed")).Err)

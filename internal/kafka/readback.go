@@ -8,25 +8,26 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/source"
 )
 
-// Extent measures a topic. One that does not exist has the zero source.Extent.
-func (c *Cluster) Extent(ctx context.Context, topic string) (source.Extent, error) {
+// Extent measures a topic. One that does not exist has the zero contract.Extent.
+func (c *Cluster) Extent(ctx context.Context, topic string) (contract.Extent, error) {
 	cl, err := c.connect()
 	if err != nil {
-		return source.Extent{}, err
+		return contract.Extent{}, err
 	}
 	defer cl.close()
 	cat, err := cl.describe(ctx, topic)
 	if err != nil || errors.Is(cat.unusable[topic], errMissing) {
-		return source.Extent{}, err
+		return contract.Extent{}, err
 	}
 	if err := cat.unusable[topic]; err != nil {
-		return source.Extent{}, err
+		return contract.Extent{}, err
 	}
 	ends, err := cl.listOffsets(ctx, cat.partitions(), logEnd, false)
-	extent := source.Extent{TopicID: hex.EncodeToString(cat.topics[topic].id[:]), Ends: map[int32]int64{}}
+	extent := contract.Extent{TopicID: hex.EncodeToString(cat.topics[topic].id[:]), Ends: map[int32]int64{}}
 	for tp, end := range ends {
 		extent.Ends[tp.partition] = end
 	}
@@ -35,7 +36,7 @@ func (c *Cluster) Extent(ctx context.Context, topic string) (source.Extent, erro
 
 // ReadBack visits a topic's records between two extents, outside any group. A
 // record is only valid during its visit.
-func (c *Cluster) ReadBack(ctx context.Context, topic string, after, upTo source.Extent, visit func(*source.Record)) error {
+func (c *Cluster) ReadBack(ctx context.Context, topic string, after, upTo contract.Extent, visit func(*source.Record)) error {
 	cl, err := c.connect()
 	if err != nil {
 		return err

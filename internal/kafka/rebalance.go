@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/kafka/ackmap"
 	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
@@ -151,8 +152,8 @@ func (s *session) disown(p *partition) (wasOwned bool) {
 	return true
 }
 
-func asSourcePartitions(ps []*partition) []source.Partition {
-	all := make([]source.Partition, len(ps))
+func asSourcePartitions(ps []*partition) []contract.Partition {
+	all := make([]contract.Partition, len(ps))
 	for i, p := range ps {
 		all[i] = p
 	}

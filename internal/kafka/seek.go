@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pushka/pushka/internal/kafka/ackmap"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
@@ -19,7 +20,7 @@ type pendingSeek struct {
 	applied bool // read once the session has ended
 }
 
-// Seek implements source.Source. The new positions are committed when it
+// Seek implements contract.Source. The new positions are committed when it
 // returns, so they survive a crash.
 func (s *Source) Seek(ctx context.Context, seek source.Seek) ([]source.Move, error) {
 	s.betweenSessions.Lock()
@@ -57,11 +58,11 @@ func seekTargets(ctx context.Context, cl *client, cat *catalog, seek source.Seek
 	})
 	for _, partition := range seek.Partitions {
 		if !slices.ContainsFunc(tps, func(tp topicPartition) bool { return tp.partition == partition }) {
-			return nil, source.Invalid("partitions", "this subscription reads no partition %d of that topic", partition)
+			return nil, refuse.Field("partitions", "this subscription reads no partition %d of that topic", partition)
 		}
 	}
 	if len(tps) == 0 {
-		return nil, source.Invalid("topic", "this subscription reads no such topic")
+		return nil, refuse.Field("topic", "this subscription reads no such topic")
 	}
 	offsets, err := cl.resolve(ctx, tps, seek.To) // the ends, if To is an offset
 	if err != nil {
@@ -74,7 +75,7 @@ func seekTargets(ctx context.Context, cl *client, cat *catalog, seek source.Seek
 		}
 		for _, tp := range tps {
 			if exact < starts[tp] || exact > offsets[tp] {
-				return nil, source.Invalid("to", "%s holds offsets %d to %d, not %d", tp, starts[tp], offsets[tp], exact)
+				return nil, refuse.Field("to", "%s holds offsets %d to %d, not %d", tp, starts[tp], offsets[tp], exact)
 			}
 			offsets[tp] = exact
 		}

@@ -11,14 +11,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // session is one client's life: it joins, works, drains and leaves. Its four
 // goroutines are watch, poll, reread and keepCommitting.
 type session struct {
 	*Source
-	sink     source.Sink
+	sink     contract.Sink
 	client   *client
 	producer *client // transactional; nil unless handlers reply
 	ctx      context.Context
@@ -39,7 +39,7 @@ type session struct {
 	seek    *pendingSeek
 }
 
-func newSession(ctx context.Context, src *Source, sink source.Sink) (*session, error) {
+func newSession(ctx context.Context, src *Source, sink contract.Sink) (*session, error) {
 	s := &session{
 		Source: src, sink: sink, ended: make(chan struct{}), rereads: make(chan struct{}, 1), looks: make(chan struct{}, 1),
 		owned: map[topicPartition]*partition{},

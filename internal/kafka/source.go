@@ -10,11 +10,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/problems"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
-// Source implements source.Source.
+// Source implements contract.Source.
 type Source struct {
 	cfg                     Config
 	problems                *problems.Set
@@ -29,7 +31,7 @@ type Source struct {
 }
 
 // newSource checks that franz-go accepts cfg, and does no I/O.
-func newSource(cfg Config) (source.Source, error) {
+func newSource(cfg Config) (contract.Source, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
@@ -42,14 +44,14 @@ func newSource(cfg Config) (source.Source, error) {
 	topics, _ := cl.OptValue(kgo.ConsumeTopics).(map[string]*regexp.Regexp)
 	partitions, _ := cl.OptValue(kgo.ConsumePartitions).(map[string]map[int32]kgo.Offset)
 	if len(topics)+len(partitions) > 0 || cl.OptValue(kgo.ConsumerGroup) != "" || cl.OptValue(kgo.ConsumeRegex) == true {
-		return nil, source.Invalid("kafkaOptions", "must not choose the group or the topics; the configuration's own fields do")
+		return nil, refuse.Field("kafkaOptions", "must not choose the group or the topics; the configuration's own fields do")
 	}
 	return s, nil
 }
 
-// Run implements source.Source. It runs one session after another: a seek, or
+// Run implements contract.Source. It runs one session after another: a seek, or
 // the loss of a topic, ends one, and the next starts from the group's commits.
-func (s *Source) Run(ctx context.Context, sink source.Sink) error {
+func (s *Source) Run(ctx context.Context, sink contract.Sink) error {
 	for {
 		s.betweenSessions.Lock()
 		session, err := newSession(ctx, s, sink)
@@ -66,7 +68,7 @@ func (s *Source) Run(ctx context.Context, sink source.Sink) error {
 	}
 }
 
-// Status implements source.Source.
+// Status implements contract.Source.
 func (s *Source) Status() source.Status {
 	status := source.Status{Problems: s.problems.List(), Expired: s.expired.Load(), CommitFailures: s.commitFailures.Load()}
 	if session := s.session.Load(); session != nil {

@@ -12,13 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pushka/pushka/internal/kafka/property"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
 const retryInterval = 250 * time.Millisecond
 
-// Prepare implements source.Source.
+// Prepare implements contract.Source.
 func (s *Source) Prepare(ctx context.Context, remembered bool) error {
 	cl, err := s.cfg.connect()
 	if err != nil {
@@ -41,7 +42,7 @@ func (s *Source) Prepare(ctx context.Context, remembered bool) error {
 		if target, err := cl.describe(ctx, r.Topic); err != nil {
 			return err
 		} else if err := target.unusable[r.Topic]; err != nil {
-			return source.Invalid("reply.topic", "%v; create it first", err)
+			return refuse.Field("reply.topic", "%v; create it first", err)
 		}
 	}
 	return s.commitStart(ctx, cl, cat, remembered)
@@ -52,12 +53,12 @@ func (s *Source) checkTopics(cat *catalog, remembered bool) error {
 		if err := cat.unusable[name]; !errors.Is(err, errMissing) {
 			return err
 		} else if !remembered && s.cfg.Start != source.Earliest {
-			return source.Invalid("topics", "%v; create it, or start at earliest to wait for it", err)
+			return refuse.Field("topics", "%v; create it, or start at earliest to wait for it", err)
 		}
 	}
 	for name, info := range cat.topics {
 		if partition, ok := info.absentPartition(); ok {
-			return source.Invalid("topics", "topic %q has no partition %d", name, partition)
+			return refuse.Field("topics", "topic %q has no partition %d", name, partition)
 		}
 	}
 	return nil
@@ -106,7 +107,7 @@ func (s *Source) missingStarts(ctx context.Context, cl *client, cat *catalog, re
 		return nil, err
 	}
 	if s.cfg.Start == property.None {
-		return nil, source.Invalid(property.Field("auto.offset.reset"), "is none, and group %q has no offset for %s", s.cfg.Group, tps[0])
+		return nil, refuse.Field(property.Field("auto.offset.reset"), "is none, and group %q has no offset for %s", s.cfg.Group, tps[0])
 	}
 	offsets, err := cl.resolve(ctx, tps, s.cfg.Start)
 	if err != nil {

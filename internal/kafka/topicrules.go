@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/contract"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
@@ -48,9 +50,9 @@ func explainLookUp(err error) error {
 	case errors.Is(err, errMissing):
 		return fmt.Errorf("%w: %w; create it first", source.ErrNotFound, err)
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		return fmt.Errorf("%w to %w", source.ErrWriteDenied, err)
+		return fmt.Errorf("%w to %w", contract.ErrWriteDenied, err)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w (%w)", source.ErrOutcomeUnknown, err)
+		return fmt.Errorf("%w (%w)", contract.ErrOutcomeUnknown, err)
 	}
 	return err
 }
@@ -59,9 +61,9 @@ func explainLookUp(err error) error {
 func (r topicRules) check(record *source.Record) error {
 	switch {
 	case record.Partition >= r.partitions:
-		return source.Invalid("partition", "topic %q has no partition %d; choose one from 0 to %d", r.topic, record.Partition, r.partitions-1)
+		return refuse.Field("partition", "topic %q has no partition %d; choose one from 0 to %d", r.topic, record.Partition, r.partitions-1)
 	case record.Key == nil && r.compacted:
-		return source.Invalid("key", "is required, since topic %q is compacted", r.topic)
+		return refuse.Field("key", "is required, since topic %q is compacted", r.topic)
 	}
 	return nil
 }
@@ -69,13 +71,13 @@ func (r topicRules) check(record *source.Record) error {
 func (r topicRules) explain(err error) error {
 	switch {
 	case isAny(err, context.DeadlineExceeded, context.Canceled, kgo.ErrClientClosed):
-		return source.ErrOutcomeUnknown
+		return contract.ErrOutcomeUnknown
 	case errors.Is(err, kerr.MessageTooLarge):
-		return fmt.Errorf("%w for topic %q; make it smaller, or raise the topic's max.message.bytes: %w", source.ErrRecordTooLarge, r.topic, err)
+		return fmt.Errorf("%w for topic %q; make it smaller, or raise the topic's max.message.bytes: %w", contract.ErrRecordTooLarge, r.topic, err)
 	case isAny(err, kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.InvalidTopicException):
-		return fmt.Errorf("%w to topic %q: %w", source.ErrWriteDenied, r.topic, explain(err))
+		return fmt.Errorf("%w to topic %q: %w", contract.ErrWriteDenied, r.topic, explain(err))
 	case errors.Is(err, kerr.InvalidRecord):
-		return fmt.Errorf("%w: %w", source.Invalid("record", "was refused by the broker"), err)
+		return fmt.Errorf("%w: %w", refuse.Field("record", "was refused by the broker"), err)
 	}
 	return explain(err)
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/wait"
-	"github.com/pushka/pushka/source"
 )
 
 const (
@@ -56,7 +56,7 @@ func (w *watcher) interval(err error) time.Duration {
 	switch {
 	case err != nil:
 		return min(settings.MetadataMaxAge, time.Second)
-	case status.Lag > 0, len(status.Problems) > 0, slices.ContainsFunc(w.cfg.Selectors, func(s source.Selector) bool { return s.Pattern != nil }):
+	case status.Lag > 0, len(status.Problems) > 0, slices.ContainsFunc(w.cfg.Selectors, func(s contract.Selector) bool { return s.Pattern != nil }):
 		return settings.MetadataMaxAge
 	}
 	return settings.IdleMetadataMaxAge

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/source"
 )
 
@@ -79,7 +80,7 @@ func (w *writer) readRules(ctx context.Context, topic string) (topicRules, error
 }
 
 // isOutdated reports whether records failed because of what the writer remembers of their topic, or of its rights.
-func (w *writer) isOutdated(ctx context.Context, known topicRules, outcomes []source.Outcome) bool {
+func (w *writer) isOutdated(ctx context.Context, known topicRules, outcomes []contract.Outcome) bool {
 	if slices.ContainsFunc(outcomes, lostItsTopic) || slices.ContainsFunc(outcomes, gotNoProducerID) {
 		return true
 	}
@@ -90,15 +91,17 @@ func (w *writer) isOutdated(ctx context.Context, known topicRules, outcomes []so
 	return err == nil && now != known || errors.Is(err, source.ErrNotFound)
 }
 
-func lostItsTopic(o source.Outcome) bool {
+func lostItsTopic(o contract.Outcome) bool {
 	return o.Err != nil && isAny(o.Err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID)
 }
 
 // gotNoProducerID is the lot of a principal that may write to no topic. franz-go never asks again.
-func gotNoProducerID(o source.Outcome) bool { return errors.Is(o.Err, kerr.ClusterAuthorizationFailed) }
+func gotNoProducerID(o contract.Outcome) bool {
+	return errors.Is(o.Err, kerr.ClusterAuthorizationFailed)
+}
 
-func brokeARule(o source.Outcome) bool {
-	return o.Err != nil && (errors.Is(o.Err, source.ErrRecordTooLarge) || has[*source.FieldError](o.Err))
+func brokeARule(o contract.Outcome) bool {
+	return o.Err != nil && (errors.Is(o.Err, contract.ErrRecordTooLarge) || has[*source.FieldError](o.Err))
 }
 
 // partitioner places a record as Java's producer does: where it says, else by the
@@ -111,11 +114,11 @@ func (partitioner) ForTopic(topic string) kgo.TopicPartitioner {
 }
 
 func (partitioner) RequiresConsistency(r *kgo.Record) bool {
-	return r.Partition != source.AnyPartition || r.Key != nil
+	return r.Partition != contract.AnyPartition || r.Key != nil
 }
 
 func (p partitioner) PartitionByBackup(r *kgo.Record, n int, backup kgo.TopicBackupIter) int {
-	if r.Partition != source.AnyPartition {
+	if r.Partition != contract.AnyPartition {
 		return int(r.Partition)
 	}
 	return p.TopicBackupPartitioner.PartitionByBackup(r, n, backup)

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/usertext"
-	"github.com/pushka/pushka/source"
 )
 
 var schemes = map[string]struct {
@@ -132,19 +132,19 @@ func parseAddresses(urls []string) (*Driver, []Address, error) {
 	kind := KindOf(urls[0])
 	d := drivers[kind]
 	if d == nil {
-		return nil, nil, source.Invalid("brokers", `%s is not linked in; add import _ "github.com/pushka/pushka/source/%[1]s"`, kind)
+		return nil, nil, refuse.Field("brokers", `%s is not linked in; add import _ "github.com/pushka/pushka/source/%[1]s"`, kind)
 	}
 	addresses := make([]Address, len(urls))
 	for i, text := range urls {
 		if KindOf(text) != kind {
-			return nil, nil, source.Invalid("brokers", "the first is a URL of %s, so each must be", kind)
+			return nil, nil, refuse.Field("brokers", "the first is a URL of %s, so each must be", kind)
 		}
 		var err error
 		if addresses[i], err = parseAddress(text, d); err != nil {
-			return nil, nil, source.Invalid("brokers", "%v", err)
+			return nil, nil, refuse.Field("brokers", "%v", err)
 		}
 		if addresses[i].Lease != addresses[0].Lease {
-			return nil, nil, source.Invalid("brokers", "each URL must have the same lease")
+			return nil, nil, refuse.Field("brokers", "each URL must have the same lease")
 		}
 	}
 	return d, addresses, nil

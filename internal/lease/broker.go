@@ -8,18 +8,20 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
-// broker implements source.Broker.
+// broker implements contract.Broker.
 type broker struct {
 	line
 	producing atomic.Int64 // bytes
 }
 
 // Open checks URLs of which the first has a [KindOf]. It reads their TLS files, and does no other I/O.
-func Open(urls []string) (source.Broker, error) {
+func Open(urls []string) (contract.Broker, error) {
 	driver, addresses, err := parseAddresses(urls)
 	if err != nil {
 		return nil, err
@@ -48,12 +50,12 @@ func (b *broker) String() string {
 	return strings.Join(texts, ",")
 }
 
-func (b *broker) Produce(topic string, records []source.Record) ([]source.Outcome, error) {
+func (b *broker) Produce(topic string, records []source.Record) ([]contract.Outcome, error) {
 	if err := b.driver.CheckTopic("topic", topic); err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(b.driver.OwnPrefixes, func(prefix string) bool { return strings.HasPrefix(topic, prefix) }) {
-		return nil, fmt.Errorf("%w to %q, which is named like one of Pushka's own topics; choose another", source.ErrWriteDenied, topic)
+		return nil, fmt.Errorf("%w to %q, which is named like one of Pushka's own topics; choose another", contract.ErrWriteDenied, topic)
 	}
 	keyed, size := make([]source.Record, len(records)), int64(0)
 	for i := range records {
@@ -65,7 +67,7 @@ func (b *broker) Produce(topic string, records []source.Record) ([]source.Outcom
 	}
 	defer b.producing.Add(-size)
 	if b.producing.Add(size) > max(defaults.ProducerBufferBytes, size) {
-		return nil, source.ErrBufferFull
+		return nil, contract.ErrBufferFull
 	}
 	conn, err := b.get(context.Background())
 	if err != nil {
@@ -79,15 +81,15 @@ func (b *broker) Produce(topic string, records []source.Record) ([]source.Outcom
 func (b *broker) checkRecord(r *source.Record) error {
 	for _, h := range r.Headers {
 		if err := cmp.Or(
-			source.Require(!b.reserves(h) || strings.EqualFold(h.Key, b.driver.IDHeader), "headers", "%.60q is one that this broker would refuse, change or act on; rename it, or encode its value", h.Key),
-			source.Require(h.Value != nil, "headers", "%.60q is null, which only Kafka can hold", h.Key),
+			refuse.Unless(!b.reserves(h) || strings.EqualFold(h.Key, b.driver.IDHeader), "headers", "%.60q is one that this broker would refuse, change or act on; rename it, or encode its value", h.Key),
+			refuse.Unless(h.Value != nil, "headers", "%.60q is null, which only Kafka can hold", h.Key),
 		); err != nil {
 			return err
 		}
 	}
 	return cmp.Or(
-		source.Require(r.Value != nil, "value", "is null, and only Kafka has tombstones"),
-		source.Require(r.Partition <= 0, "partition", "is %d, and this broker's topics have only partition 0", r.Partition))
+		refuse.Unless(r.Value != nil, "value", "is null, and only Kafka has tombstones"),
+		refuse.Unless(r.Partition <= 0, "partition", "is %d, and this broker's topics have only partition 0", r.Partition))
 }
 
 func (s servers) reserves(h source.Header) bool {

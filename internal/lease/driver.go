@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/source"
 )
 
@@ -25,7 +26,7 @@ type Driver struct {
 	Base func(topic string) string
 	// DeadLetterTopic is the default for a subscription or group of any name.
 	DeadLetterTopic func(name string) string
-	// OwnPrefixes begin the names of Pushka's own topics, beside source.OwnPrefix.
+	// OwnPrefixes begin the names of Pushka's own topics, beside contract.OwnPrefix.
 	OwnPrefixes []string
 	// Reserves reports whether the broker would refuse a header, change it or act on it.
 	Reserves func(source.Header) bool
@@ -63,7 +64,7 @@ type Conn interface {
 
 	// Publish writes the values and headers in order. It returns an outcome for
 	// each, or an error if it sent none. Many goroutines may call it at once.
-	Publish(ctx context.Context, topic string, records []source.Record) ([]source.Outcome, error)
+	Publish(ctx context.Context, topic string, records []source.Record) ([]contract.Outcome, error)
 	Ping(ctx context.Context) error
 	// Broken reports whether the connection has ended.
 	Broken() bool

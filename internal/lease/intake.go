@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/wait"
-	"github.com/pushka/pushka/source"
 )
 
 const (
@@ -28,7 +28,7 @@ type intake struct {
 	lastLetter int64
 }
 
-// Pause implements source.Partition.
+// Pause implements contract.Partition.
 func (s *session) Pause(paused bool) {
 	s.paused.Store(paused)
 	wait.Signal(s.roomier)
@@ -89,14 +89,14 @@ func (s *session) want() Want {
 // add takes messages whatever the budget says, since the broker has lent them already.
 func (s *session) add(messages []Message) {
 	for chunk := range slices.Chunk(messages, chunkRecords) {
-		deliveries := make([]source.Delivery, 0, len(chunk))
+		deliveries := make([]contract.Delivery, 0, len(chunk))
 		for i := range chunk {
 			if m := &chunk[i]; s.admit(m) {
-				deliveries = append(deliveries, source.Delivery{Record: m.Record, Lane: s.selector.Order.Lane(m.Key)})
+				deliveries = append(deliveries, contract.Delivery{Record: m.Record, Lane: s.selector.Order.Lane(m.Key)})
 			}
 		}
 		if len(deliveries) > 0 {
-			s.sink.Add(s, true, func() []source.Delivery { return deliveries })
+			s.sink.Add(s, true, func() []contract.Delivery { return deliveries })
 		}
 	}
 	s.sink.Flush()

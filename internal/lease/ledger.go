@@ -45,7 +45,7 @@ func (l *ledger) enter(offset int64, lent loan) bool {
 	return !known
 }
 
-// Finish implements source.Partition.
+// Finish implements contract.Partition.
 func (l *ledger) Finish(offset int64, _ []*source.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -54,7 +54,7 @@ func (l *ledger) Finish(offset int64, _ []*source.Record) {
 	wait.Signal(l.finishing)
 }
 
-// Fail implements source.Partition.
+// Fail implements contract.Partition.
 func (s *session) Fail(offset int64, spent int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

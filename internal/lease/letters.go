@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/dead"
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/percent"
@@ -66,13 +67,13 @@ type noLetters struct{}
 func (noLetters) Fetch(context.Context, Want, func([]Message)) error { return ErrEnd }
 func (noLetters) Ack(context.Context, []Receipt) error               { return nil }
 
-// Extent implements source.Broker: the letters so far are those that died before now.
-func (b *broker) Extent(context.Context, string) (source.Extent, error) {
-	return source.Extent{Ends: map[int32]int64{0: time.Now().UnixMicro()}}, nil
+// Extent implements contract.Broker: the letters so far are those that died before now.
+func (b *broker) Extent(context.Context, string) (contract.Extent, error) {
+	return contract.Extent{Ends: map[int32]int64{0: time.Now().UnixMicro()}}, nil
 }
 
-// ReadBack implements source.Broker.
-func (b *broker) ReadBack(ctx context.Context, topic string, after, upTo source.Extent, visit func(*source.Record)) error {
+// ReadBack implements contract.Broker.
+func (b *broker) ReadBack(ctx context.Context, topic string, after, upTo contract.Extent, visit func(*source.Record)) error {
 	err := b.visit(ctx, func(conn Conn) error {
 		var reader Reader
 		err := b.ask(ctx, func(ctx context.Context) (err error) {
@@ -100,7 +101,7 @@ func (b *broker) ReadBack(ctx context.Context, topic string, after, upTo source.
 	return err
 }
 
-// DeadLetter implements source.Partition.
+// DeadLetter implements contract.Partition.
 func (s *session) DeadLetter(ctx context.Context, r *source.Record, spent int, cause error) error {
 	topic := s.sub.DeadLetter.Topic
 	if s.sub.DeadLetter.Discard {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
@@ -23,20 +24,20 @@ const (
 
 var errLockLost = errors.New("this consumer was silent for a whole lease, so another may have taken over")
 
-// session is one connection's ownership of a topic. It implements source.Partition.
+// session is one connection's ownership of a topic. It implements contract.Partition.
 // It runs three goroutines: fetch, acknowledge and keep.
 type session struct {
 	*topic
 	conn   Conn
 	reader Reader
 	leaser Leaser // the reader, if it is one
-	sink   source.Sink
+	sink   contract.Sink
 	ledger
 	intake
 	pressed chan struct{} // ends the wait between acknowledgements
 }
 
-func newSession(t *topic, conn Conn, reader Reader, sink source.Sink) *session {
+func newSession(t *topic, conn Conn, reader Reader, sink contract.Sink) *session {
 	s := &session{topic: t, conn: conn, reader: reader, sink: sink, ledger: newLedger(), pressed: make(chan struct{}, 1)}
 	s.leaser, _ = reader.(Leaser)
 	s.roomier = make(chan struct{}, 1)
@@ -49,7 +50,7 @@ func (s *session) run(ctx context.Context) error {
 	place := []source.Place{{Topic: s.claim.Topic, Offset: -1}}
 	s.sub.OnAssigned(slices.Clone(place))
 	defer s.sub.OnRevoked(place)
-	s.sink.Assign(s, source.Assignment{
+	s.sink.Assign(s, contract.Assignment{
 		Topic: s.claim.Topic, Oldest: -1, SavesSingly: true, Concurrency: s.selector.Concurrency, MaxUncommitted: s.selector.MaxUncommitted,
 	})
 	s.current.Store(s)
@@ -126,7 +127,7 @@ func (s *session) flush(ctx context.Context) error {
 			return err
 		}
 		s.forget(len(receipts))
-		s.sink.Saved(s, source.Receipt{Oldest: -1, Held: len(receipts)})
+		s.sink.Saved(s, contract.Receipt{Oldest: -1, Held: len(receipts)})
 		wait.Signal(s.roomier)
 		return nil
 	})
@@ -194,10 +195,10 @@ func (s *session) inChunks(ctx context.Context, receipts []Receipt, send func(co
 	return nil
 }
 
-// Park implements source.Partition. What is given back could not be had again in order.
+// Park implements contract.Partition. What is given back could not be had again in order.
 func (*session) Park([]int64) bool { return false }
 
-// SaveSoon implements source.Partition.
+// SaveSoon implements contract.Partition.
 func (s *session) SaveSoon() { wait.Signal(s.pressed) }
 
 func (s *session) status() source.PartitionStatus {

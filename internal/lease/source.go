@@ -11,14 +11,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/problems"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
-// consumer implements source.Source. Each of its topics is one partition, number 0.
+// consumer implements contract.Source. Each of its topics is one partition, number 0.
 type consumer struct {
 	servers
-	sub      source.Subscription
+	sub      contract.Subscription
 	topics   []*topic
 	problems *problems.Set
 
@@ -29,15 +31,15 @@ type consumer struct {
 	expired, ackFailures atomic.Int64
 }
 
-// Source implements source.Broker.
-func (b *broker) Source(sub source.Subscription) (source.Source, error) {
+// Source implements contract.Broker.
+func (b *broker) Source(sub contract.Subscription) (contract.Source, error) {
 	c := &consumer{servers: b.servers, sub: sub, problems: problems.New(sub.Logger), letters: line{servers: b.servers}, awaiting: make(chan struct{}, 1)}
 	owner := rand.Text()
 	for _, selector := range sub.Selectors {
 		t := &topic{consumer: c, selector: selector, redrives: selector.Name == sub.DeadLetter.Topic}
 		t.claim = Claim{
 			Topic: selector.Name, Group: sub.Group, Owner: owner, Key: cmp.Or(Key(sub.Key), OwnKey), Expired: t.countExpired, Logger: sub.Logger,
-			Exclusive: (selector.Order != source.Unordered || sub.Serial) && !t.redrives,
+			Exclusive: (selector.Order != contract.Unordered || sub.Serial) && !t.redrives,
 		}
 		c.topics = append(c.topics, t)
 	}
@@ -50,24 +52,24 @@ func (c *consumer) check() error {
 		base = func(topic string) string { return topic }
 	}
 	err := cmp.Or(
-		source.Require(c.sub.Replies == nil, "reply", "needs Kafka's transactions, which this broker has no match for; remove it"),
-		source.Require(len(c.sub.Key) <= 255, "key", "is longer than 255 bytes; it names a header or a field"),
+		refuse.Unless(c.sub.Replies == nil, "reply", "needs Kafka's transactions, which this broker has no match for; remove it"),
+		refuse.Unless(len(c.sub.Key) <= 255, "key", "is longer than 255 bytes; it names a header or a field"),
 		c.driver.CheckTopic("deadLetter.topic", c.sub.DeadLetter.Topic))
 	read := map[string]bool{}
 	for i, t := range c.topics {
 		field, stream := fmt.Sprintf("topics[%d]", i), base(t.claim.Topic)
 		err = cmp.Or(err,
-			source.Require(t.selector.Pattern == nil, field+".pattern", "is for Kafka; name each stream or queue"),
-			source.Require(len(t.selector.Partitions) == 0 || t.redrives, field+".partitions", "are for Kafka; this broker's topics have none"),
+			refuse.Unless(t.selector.Pattern == nil, field+".pattern", "is for Kafka; name each stream or queue"),
+			refuse.Unless(len(t.selector.Partitions) == 0 || t.redrives, field+".partitions", "are for Kafka; this broker's topics have none"),
 			c.driver.CheckTopic(field, t.claim.Topic),
-			source.Require(!read[stream], field, "reads %q a second time, and a group has one position in it; use another subscription", stream),
-			source.Require(t.redrives || stream != base(c.sub.DeadLetter.Topic), "deadLetter.topic", "%q is also read from; name another", stream))
+			refuse.Unless(!read[stream], field, "reads %q a second time, and a group has one position in it; use another subscription", stream),
+			refuse.Unless(t.redrives || stream != base(c.sub.DeadLetter.Topic), "deadLetter.topic", "%q is also read from; name another", stream))
 		read[stream] = true
 	}
 	return err
 }
 
-// Prepare implements source.Source.
+// Prepare implements contract.Source.
 func (c *consumer) Prepare(ctx context.Context, remembered bool) error {
 	return c.visit(ctx, func(conn Conn) error {
 		for _, t := range c.topics {
@@ -77,7 +79,7 @@ func (c *consumer) Prepare(ctx context.Context, remembered bool) error {
 			err := c.ask(ctx, func(ctx context.Context) error { return t.prepare(ctx, conn) })
 			switch missing := errors.Is(err, source.ErrNotFound); {
 			case missing && !remembered && c.sub.Start != source.Earliest:
-				return source.Invalid("topics", "%v; create it, or start at earliest to wait for it", err)
+				return refuse.Field("topics", "%v; create it, or start at earliest to wait for it", err)
 			case !missing && err != nil:
 				return err
 			}
@@ -89,8 +91,8 @@ func (c *consumer) Prepare(ctx context.Context, remembered bool) error {
 	})
 }
 
-// Run implements source.Source.
-func (c *consumer) Run(ctx context.Context, sink source.Sink) error {
+// Run implements contract.Source.
+func (c *consumer) Run(ctx context.Context, sink contract.Sink) error {
 	defer c.letters.close()
 	var running errgroup.Group
 	for _, t := range c.topics {
@@ -99,12 +101,12 @@ func (c *consumer) Run(ctx context.Context, sink source.Sink) error {
 	return running.Wait()
 }
 
-// Seek implements source.Source. It tries every topic before it moves one.
+// Seek implements contract.Source. It tries every topic before it moves one.
 func (c *consumer) Seek(ctx context.Context, seek source.Seek) (moves []source.Move, err error) {
 	topics := slices.DeleteFunc(slices.Clone(c.topics), func(t *topic) bool { return seek.Topic != "" && t.claim.Topic != seek.Topic })
 	if err := cmp.Or(
-		source.Require(len(topics) > 0, "topic", "this subscription reads no such topic"),
-		source.Require(!slices.ContainsFunc(seek.Partitions, func(p int32) bool { return p != 0 }), "partitions", "this broker's topics have only partition 0"),
+		refuse.Unless(len(topics) > 0, "topic", "this subscription reads no such topic"),
+		refuse.Unless(!slices.ContainsFunc(seek.Partitions, func(p int32) bool { return p != 0 }), "partitions", "this broker's topics have only partition 0"),
 	); err != nil {
 		return nil, err
 	}
@@ -121,7 +123,7 @@ func (c *consumer) Seek(ctx context.Context, seek source.Seek) (moves []source.M
 	return moves, err
 }
 
-// Status implements source.Source.
+// Status implements contract.Source.
 func (c *consumer) Status() source.Status {
 	status := source.Status{Problems: c.problems.List(), Expired: c.expired.Load(), CommitFailures: c.ackFailures.Load()}
 	for _, t := range c.topics {

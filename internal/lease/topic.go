@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
@@ -19,7 +20,7 @@ const standingBy = "standing by: another consumer reads this topic, and order al
 // topic reads one topic through one session after another.
 type topic struct {
 	*consumer
-	selector   source.Selector
+	selector   contract.Selector
 	claim      Claim
 	redrives   bool // it is the dead-letter topic
 	current    atomic.Pointer[session]
@@ -43,7 +44,7 @@ func (t *topic) prepare(ctx context.Context, conn Conn) error {
 }
 
 // run returns when ctx has ended: nil, or why its last acknowledgements failed.
-func (t *topic) run(ctx context.Context, sink source.Sink) error {
+func (t *topic) run(ctx context.Context, sink contract.Sink) error {
 	for {
 		turn, stop := context.WithCancel(ctx)
 		ended := make(chan struct{})

@@ -6,10 +6,10 @@ import (
 	"path"
 	"slices"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/webhook"
-	"github.com/pushka/pushka/source"
 )
 
 // Policy holds for stored subscriptions as it does for new ones. In its zero
@@ -26,18 +26,18 @@ func (p Policy) Check(entry store.Entry, on subscription.Broker) error {
 	spec := entry.Spec
 	for i, t := range spec.Topics {
 		if t.Name != "" && p.Excludes(t.Name) {
-			return source.Invalid(fmt.Sprintf("topics[%d]", i), notAllowed, t.Name)
+			return refuse.Field(fmt.Sprintf("topics[%d]", i), notAllowed, t.Name)
 		}
 	}
 	if dead := spec.DeadLetter.Topic; dead != "" && dead != on.DeadLetterTopic(entry.Name) && p.Excludes(dead) {
-		return source.Invalid("deadLetter.topic", notAllowed, dead)
+		return refuse.Field("deadLetter.topic", notAllowed, dead)
 	}
 	if spec.Reply != nil && p.Excludes(spec.Reply.Topic) {
-		return source.Invalid("reply.topic", notAllowed, spec.Reply.Topic)
+		return refuse.Field("reply.topic", notAllowed, spec.Reply.Topic)
 	}
 	// A caller in another dialect has no such field to lower, so the service caps that one instead.
 	if p.MaxConcurrency > 0 && int(spec.Concurrency) > p.MaxConcurrency && entry.Dialect == nil {
-		return source.Invalid("concurrency", "%d is over the service's --max-concurrency; give at most %d", spec.Concurrency, p.MaxConcurrency)
+		return refuse.Field("concurrency", "%d is over the service's --max-concurrency; give at most %d", spec.Concurrency, p.MaxConcurrency)
 	}
 	return nil
 }

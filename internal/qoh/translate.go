@@ -13,9 +13,9 @@ import (
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
-	"github.com/pushka/pushka/source"
 )
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9-]+`)
@@ -79,14 +79,14 @@ func (c *consumer) topics() (topics []subscription.Topic, err error) {
 		for j, p := range t.Partitions {
 			partition, err := strconv.ParseUint(strings.TrimSpace(string(*p.Number)), 10, 31)
 			if err != nil {
-				return nil, source.Invalid(fmt.Sprintf("topics[%d].partitions[%d].number", i, j), "must be a whole number from 0 up")
+				return nil, refuse.Field(fmt.Sprintf("topics[%d].partitions[%d].number", i, j), "must be a whole number from 0 up")
 			}
 			translated.Partitions = append(translated.Partitions, int32(partition))
 		}
 		switch earlier := slices.IndexFunc(topics, func(other subscription.Topic) bool { return other.Name == translated.Name }); {
 		case manual && len(t.Partitions) == 0: // as in the original, it is not read
 		case !manual && bool(t.Pattern) && len(*c.Topics) > 1:
-			return nil, source.Invalid(fmt.Sprintf("topics[%d].pattern", i), "a pattern must be the only topic")
+			return nil, refuse.Field(fmt.Sprintf("topics[%d].pattern", i), "a pattern must be the only topic")
 		case !manual && bool(t.Pattern):
 			translated.Name, translated.Pattern = "", translated.Name
 			topics = append(topics, translated)

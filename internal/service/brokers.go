@@ -10,16 +10,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/wait"
-	"github.com/pushka/pushka/source"
 )
 
 const pingInterval = time.Second
 
 type broker struct {
 	subscription.Broker
-	client    source.Broker
+	client    contract.Broker
 	answering atomic.Bool
 }
 
@@ -83,5 +84,5 @@ func (s *Service) broker(name string) (*broker, error) {
 	if b := s.brokers[name]; b != nil {
 		return b, nil
 	}
-	return nil, source.Invalid("broker", "must be one of the configured brokers: %s", strings.Join(slices.Sorted(maps.Keys(s.brokers)), ", "))
+	return nil, refuse.Field("broker", "must be one of the configured brokers: %s", strings.Join(slices.Sorted(maps.Keys(s.brokers)), ", "))
 }

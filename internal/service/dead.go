@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/dead"
 	"github.com/pushka/pushka/internal/percent"
 	"github.com/pushka/pushka/internal/store"
@@ -116,10 +117,10 @@ func (s *Service) DeadLetter(ctx context.Context, name, id string) (whole WholeD
 }
 
 // readDeadLetters visits those that no redrive has taken, and returns how far it read.
-func (r *runner) readDeadLetters(ctx context.Context, visit func(stored *pushka.Record, letter dead.Letter)) (source.Extent, error) {
+func (r *runner) readDeadLetters(ctx context.Context, visit func(stored *pushka.Record, letter dead.Letter)) (contract.Extent, error) {
 	topic := r.spec.DeadLetter.Topic
 	if err := r.checkRunning(); err != nil || topic == "" {
-		return source.Extent{}, err
+		return contract.Extent{}, err
 	}
 	extent, err := r.broker.client.Extent(ctx, topic)
 	if err != nil {
@@ -143,7 +144,7 @@ func (r *runner) open(stored *pushka.Record) (dead.Letter, bool) {
 // present life, or from a queue the one under way.
 type redrives []store.Redrive
 
-func redrivesOf(all []store.Redrive, topic source.Extent) redrives {
+func redrivesOf(all []store.Redrive, topic contract.Extent) redrives {
 	return slices.DeleteFunc(slices.Clone(all), func(job store.Redrive) bool {
 		return job.UpTo.TopicID != topic.TopicID || job.Done && topic.TopicID == ""
 	})
@@ -163,7 +164,7 @@ func picks(job store.Redrive, letter dead.Letter) bool {
 }
 
 // allUpTo is how far the redrives have taken every letter.
-func (jobs redrives) allUpTo() (extent source.Extent) {
+func (jobs redrives) allUpTo() (extent contract.Extent) {
 	for _, job := range jobs {
 		if job.Cause == "" && len(job.IDs) == 0 {
 			extent = job.UpTo

@@ -4,20 +4,21 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/source"
 )
 
 // Produce is the broker's, for the topics that callers may write. An empty
 // broker is the only one. It works through a drain, since receivers may produce.
-func (s *Service) Produce(broker, topic string, records []source.Record) ([]source.Outcome, error) {
+func (s *Service) Produce(broker, topic string, records []source.Record) ([]contract.Outcome, error) {
 	b, err := s.broker(broker)
 	switch {
 	case err != nil:
 		return nil, err
-	case strings.HasPrefix(topic, source.OwnPrefix):
-		return nil, fmt.Errorf("%w to %s* topics, which are Pushka's own; choose another", source.ErrWriteDenied, source.OwnPrefix)
+	case strings.HasPrefix(topic, contract.OwnPrefix):
+		return nil, fmt.Errorf("%w to %s* topics, which are Pushka's own; choose another", contract.ErrWriteDenied, contract.OwnPrefix)
 	case s.cfg.Excludes != nil && s.cfg.Excludes(topic):
-		return nil, fmt.Errorf("%w to %.250q, which is not among the service's --allow-topic; choose one that is, or have it added", source.ErrWriteDenied, topic)
+		return nil, fmt.Errorf("%w to %.250q, which is not among the service's --allow-topic; choose one that is, or have it added", contract.ErrWriteDenied, topic)
 	}
 	return b.client.Produce(topic, records)
 }

@@ -12,8 +12,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/dead"
 	"github.com/pushka/pushka/internal/defaults"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/wait"
@@ -47,9 +49,9 @@ func (s *Service) Redrive(ctx context.Context, name string, req RedriveRequest) 
 	job := store.Redrive{ID: rand.Text(), Cause: req.Cause, IDs: slices.Sorted(slices.Values(req.IDs)), Rate: cmp.Or(req.Rate, defaultRedriveRate)}
 	switch {
 	case job.Rate < leastRedriveRate:
-		return status, source.Invalid("rate", "must be at least %v records a second", leastRedriveRate)
+		return status, refuse.Field("rate", "must be at least %v records a second", leastRedriveRate)
 	case req.IDs != nil && len(req.IDs) == 0:
-		return status, source.Invalid("ids", "is empty; leave it out to redrive all")
+		return status, refuse.Field("ids", "is empty; leave it out to redrive all")
 	}
 	err = s.changeStored(ctx, name, func(ctx context.Context, r *runner) (err error) {
 		if _, busy := r.unfinishedRedrive(); busy {
@@ -121,7 +123,7 @@ func (r *runner) redrive(tenure context.Context, job store.Redrive) error {
 func (r *runner) newRedriver(job store.Redrive) (*pushka.Consumer, error) {
 	earlier := slices.DeleteFunc(redrivesOf(r.stored().Redrives, job.UpTo), func(other store.Redrive) bool { return other.ID == job.ID })
 	cfg := r.config(pushka.Prepared, []subscription.Topic{{Name: r.spec.DeadLetter.Topic, Partitions: slices.Sorted(maps.Keys(job.UpTo.Ends))}})
-	cfg.Group = source.OwnPrefix + "redrive." + job.ID
+	cfg.Group = contract.OwnPrefix + "redrive." + job.ID
 	cfg.DeadLetter.Redrive = func(stored *pushka.Record) bool {
 		letter, ok := r.open(stored)
 		return ok && covers(job, stored, letter) && !earlier.cover(stored, letter)

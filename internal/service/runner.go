@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/pushka/pushka"
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/deliver"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/store"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/internal/webhook"
-	"github.com/pushka/pushka/source"
 )
 
 const retryInterval = time.Second
@@ -60,7 +61,7 @@ func (s *Service) newRunner(home store.Store, entry store.Entry) (r *runner, err
 		return r, err
 	}
 	if _, static := r.spec.Config(r.broker.Broker, nil).Kafka["group.instance.id"]; static && s.cfg.Cluster != nil {
-		return r, source.Invalid("kafka.group.instance.id", "would be the same on every node of the cluster; remove it")
+		return r, refuse.Field("kafka.group.instance.id", "would be the same on every node of the cluster; remove it")
 	}
 	if r.receiver, err = s.cfg.Connect(r.stored(), r.broker.Broker); err != nil {
 		return r, err
@@ -87,7 +88,7 @@ func (r *runner) config(start pushka.Position, topics []subscription.Topic) push
 	spec.Start, spec.Topics = start, topics
 	cfg := spec.Config(r.broker.Broker, r.logger)
 	if spec.Reply != nil {
-		cfg.Reply.TransactionalID = source.OwnPrefix + r.name + "." + r.service.cfg.Node
+		cfg.Reply.TransactionalID = contract.OwnPrefix + r.name + "." + r.service.cfg.Node
 	}
 	cfg.Budget = r.service.budget
 	cfg.Concurrency = min(cfg.Concurrency, cmp.Or(r.service.cfg.MaxConcurrency, cfg.Concurrency))

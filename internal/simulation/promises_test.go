@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/kafka/ackmap"
-	"github.com/pushka/pushka/source"
 )
 
 // redelivered is what a new owner would deliver from the commit, with the attempts it would know of.
@@ -80,7 +80,7 @@ func (w *world) checkAttemptsKept(p *partition) {
 // promise4Applies if the stuck records fit the map, there is a place beside the
 // one kept for the oldest, and those that cannot be parked fit the memory.
 func (w *world) promise4Applies() bool {
-	return w.room == ackmap.MaxRoom && w.maxUncommitted > 1 && (w.order == source.ByKey || w.order == source.Unordered && w.memory >= 1000)
+	return w.room == ackmap.MaxRoom && w.maxUncommitted > 1 && (w.order == contract.ByKey || w.order == contract.Unordered && w.memory >= 1000)
 }
 
 func (w *world) healthyKeysDone() bool {
@@ -90,7 +90,7 @@ func (w *world) healthyKeysDone() bool {
 				continue
 			}
 			sharesStuckLane := func(other *record) bool {
-				return w.stuckKeys[other.key] && (other == r || other.lane == r.lane && r.lane != source.NoLane)
+				return w.stuckKeys[other.key] && (other == r || other.lane == r.lane && r.lane != contract.NoLane)
 			}
 			if !slices.ContainsFunc(p.records, sharesStuckLane) {
 				return false

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/flow"
 	"github.com/pushka/pushka/internal/kafka/ackmap"
-	"github.com/pushka/pushka/source"
 )
 
 const keyless = -1
@@ -19,7 +19,7 @@ type record struct {
 	partition *partition
 	offset    int64
 	key       int
-	lane      source.Lane
+	lane      contract.Lane
 	previous  *record // with the same key
 
 	finished bool
@@ -55,7 +55,7 @@ type world struct {
 	now  flow.Time
 
 	config         flow.Config
-	order          source.Order
+	order          contract.Order
 	keys, lanes    int // fewer lanes than keys makes hashes collide
 	maxUncommitted int
 	perPartition   int
@@ -86,7 +86,7 @@ func newWorld(seed uint64, logf func(string, ...any)) *world {
 			Concurrency: pick(1, 2, 5, 20), Attempts: pick(0, 0, 1, 3),
 			MinDelay: 100 * time.Millisecond, MaxDelay: 5 * time.Second, Jitter: dice.Float64,
 		},
-		order: source.Order(pick(0, 0, 0, 0, 1, 2)), keys: pick(1, 3, 10, 40), lanes: pick(2, 7, 1000),
+		order: contract.Order(pick(0, 0, 0, 0, 1, 2)), keys: pick(1, 3, 10, 40), lanes: pick(2, 7, 1000),
 		maxUncommitted: pick(1, 2, 5, 1000), perPartition: pick(0, 0, 1, 3), memory: pick(8, 20, 1000),
 		room: pick(0, 72, 90, 150, ackmap.MaxRoom, ackmap.MaxRoom),
 	}
@@ -173,10 +173,10 @@ func (w *world) produce(p *partition) {
 			r.key = keyless
 		}
 		switch {
-		case w.order == source.ByPartition:
+		case w.order == contract.ByPartition:
 			r.lane = 1
-		case w.order == source.ByKey && r.key != keyless:
-			r.lane = source.Lane(1 + r.key%w.lanes)
+		case w.order == contract.ByKey && r.key != keyless:
+			r.lane = contract.Lane(1 + r.key%w.lanes)
 		}
 		for _, earlier := range p.records {
 			if w.ordered(earlier, r) {
@@ -188,7 +188,7 @@ func (w *world) produce(p *partition) {
 }
 
 func (w *world) ordered(a, b *record) bool {
-	return a.partition == b.partition && (w.order == source.ByPartition || w.order == source.ByKey && a.key == b.key && a.key != keyless)
+	return a.partition == b.partition && (w.order == contract.ByPartition || w.order == contract.ByKey && a.key == b.key && a.key != keyless)
 }
 
 func (w *world) read(p *partition) {
@@ -223,7 +223,7 @@ func (w *world) scan(p *partition, from, limit int64) int64 {
 }
 
 func (w *world) park(p *partition) {
-	if w.order == source.ByKey && (p.held >= w.memory/2 || w.faulty) {
+	if w.order == contract.ByKey && (p.held >= w.memory/2 || w.faulty) {
 		p.stream.Shed(w.now-time.Second, func(heads []int64) bool {
 			w.log("park behind %v", heads)
 			p.ledger.Park(heads)
@@ -444,7 +444,7 @@ func (w *world) assign(p *partition) {
 		p.cursor, _ = p.ledger.Frontier()
 	}
 	w.log("assign at %d, reading from %d", p.offset, p.cursor)
-	p.stream.Open(source.Assignment{Oldest: p.offset, Concurrency: w.perPartition, MaxUncommitted: w.maxUncommitted})
+	p.stream.Open(contract.Assignment{Oldest: p.offset, Concurrency: w.perPartition, MaxUncommitted: w.maxUncommitted})
 }
 
 func (w *world) restore(p *partition) *ackmap.Ledger {

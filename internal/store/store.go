@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/webhook"
-	"github.com/pushka/pushka/source"
 )
 
 // Store is a place for subscriptions. Calls for different names may run at once.
@@ -47,13 +47,13 @@ type State struct {
 // Redrive is one order to send dead letters again. It is kept after it is done,
 // to say which of them are dealt with.
 type Redrive struct {
-	ID      string        `json:"id"`
-	UpTo    source.Extent `json:"upTo"`
-	Cause   string        `json:"cause,omitzero"`
-	IDs     []string      `json:"ids,omitempty"` // sorted
-	Rate    float64       `json:"rate"`
-	Records int           `json:"records"`
-	Done    bool          `json:"done"`
+	ID      string          `json:"id"`
+	UpTo    contract.Extent `json:"upTo"`
+	Cause   string          `json:"cause,omitzero"`
+	IDs     []string        `json:"ids,omitempty"` // sorted
+	Rate    float64         `json:"rate"`
+	Records int             `json:"records"`
+	Done    bool            `json:"done"`
 }
 
 // Damage is a stored file that holds no subscription that can be read.

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/pushka/pushka/internal/jsonio"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/yamlio"
 	"github.com/pushka/pushka/source"
@@ -102,7 +103,7 @@ func (e *Entry) decode() error {
 	err = cmp.Or(
 		jsonio.Decode(data, &e.Named, json.WithUnmarshalers(json.JoinUnmarshalers(bareText, capitalBool, fraction))),
 		checkHeaders(fields["headers"]),
-		source.Require(e.Name != "", "name", "is required"),
+		refuse.Unless(e.Name != "", "name", "is required"),
 		subscription.CheckName(e.Name),
 	)
 	if invalid, ok := errors.AsType[*source.FieldError](err); ok {
@@ -142,7 +143,7 @@ func checkHeaders(field any) error {
 	headers, _ := field.(map[string]any)
 	for name, value := range headers {
 		if value == nil {
-			return source.Invalid("headers", `%q has no value; write "" for an empty one, and %s`, name, yamlio.QuoteIt)
+			return refuse.Field("headers", `%q has no value; write "" for an empty one, and %s`, name, yamlio.QuoteIt)
 		}
 	}
 	return nil

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/kafka"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // Batch sends several records in one request.
@@ -46,17 +47,17 @@ func (b *Batch) resolved() *Batch {
 func (s Spec) checkBatchAndReply() error {
 	switch {
 	case s.Batch != nil && s.Reply != nil:
-		return source.Invalid("reply", "cannot go with batch, whose response is a list of failures; keep one")
+		return refuse.Field("reply", "cannot go with batch, whose response is a list of failures; keep one")
 	case s.Batch != nil:
 		return cmp.Or(
-			source.Require(s.HasBody(), "batch", "needs a method with a body: POST, PUT or PATCH"),
-			source.Require(slices.Contains([]Encoding{JSON, UTF8, Base64}, s.Batch.Encoding), "batch.encoding", "%.20q is not json, text or base64", s.Batch.Encoding))
+			refuse.Unless(s.HasBody(), "batch", "needs a method with a body: POST, PUT or PATCH"),
+			refuse.Unless(slices.Contains([]Encoding{JSON, UTF8, Base64}, s.Batch.Encoding), "batch.encoding", "%.20q is not json, text or base64", s.Batch.Encoding))
 	case s.Reply != nil:
 		byHand := slices.ContainsFunc(s.Topics, func(t Topic) bool { return len(t.Partitions) > 0 })
 		return cmp.Or(kafka.CheckTopicName("reply.topic", s.Reply.Topic),
-			source.Require(!strings.HasPrefix(s.Reply.Topic, source.OwnPrefix) && s.Reply.Topic != s.DeadLetter.Topic,
+			refuse.Unless(!strings.HasPrefix(s.Reply.Topic, contract.OwnPrefix) && s.Reply.Topic != s.DeadLetter.Topic,
 				"reply.topic", "is one of Pushka's own topics, or the dead letters'; name another"),
-			source.Require(!byHand, "reply", "cannot go with partitions: only a consumer group keeps a node that has lost them from writing"))
+			refuse.Unless(!byHand, "reply", "cannot go with partitions: only a consumer group keeps a node that has lost them from writing"))
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/kafka"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // Methods are the HTTP methods that a subscription may use.
@@ -34,7 +34,7 @@ var validName = regexp.MustCompile(NamePattern)
 // CheckName refuses a name that could not be a file's or part of a topic's.
 func CheckName(name string) error {
 	if !validName.MatchString(name) {
-		return source.Invalid("name", "%.60q must be up to 100 letters, digits, '.', '_' and '-', and begin with a letter or digit", name)
+		return refuse.Field("name", "%.60q must be up to 100 letters, digits, '.', '_' and '-', and begin with a letter or digit", name)
 	}
 	return nil
 }
@@ -42,15 +42,15 @@ func CheckName(name string) error {
 func (s Spec) check() error {
 	switch _, isTime := s.Start.Time(); {
 	case !isTime && !slices.Contains([]pushka.Position{"", pushka.Earliest, pushka.Latest}, s.Start):
-		return source.Invalid("start", "%q is not earliest, latest, or a time such as 2027-01-31T08:00:00Z", s.Start)
+		return refuse.Field("start", "%q is not earliest, latest, or a time such as 2027-01-31T08:00:00Z", s.Start)
 	case !slices.Contains(Methods, s.Method):
-		return source.Invalid("method", "%q is not one of %s", s.Method, strings.Join(Methods, ", "))
+		return refuse.Field("method", "%q is not one of %s", s.Method, strings.Join(Methods, ", "))
 	case s.QueryParam != "" && s.HasBody() && !s.IsGRPC():
-		return source.Invalid("queryParam", "%s sends the value as its body; remove queryParam, or use a method such as GET", s.Method)
+		return refuse.Field("queryParam", "%s sends the value as its body; remove queryParam, or use a method such as GET", s.Method)
 	case s.Timeout <= 0 || s.Timeout > Duration(24*time.Hour):
-		return source.Invalid("timeout", "must be above 0 and at most 24h")
+		return refuse.Field("timeout", "must be above 0 and at most 24h")
 	case s.DeadLetter.Discard && s.DeadLetter.Topic != "":
-		return source.Invalid("deadLetter", "has both a topic and discard; keep one")
+		return refuse.Field("deadLetter", "has both a topic and discard; keep one")
 	}
 	return cmp.Or(s.checkTransport(), CheckHeaders("headers", s.Headers), s.Retry.check(), s.checkReserved(),
 		s.checkSigning(), s.checkOAuth2(), s.checkTLS())
@@ -61,7 +61,7 @@ func (s Spec) checkTransport() error {
 	case s.IsGRPC():
 		return s.checkGRPC()
 	case s.URL != "" && scheme != "http" && scheme != "https":
-		return source.Invalid("url", "must begin with http:// or https:// and a host, or with grpc:// or grpcs://")
+		return refuse.Field("url", "must begin with http:// or https:// and a host, or with grpc:// or grpcs://")
 	}
 	return CheckURL("url", s.URL)
 }
@@ -73,7 +73,7 @@ func (s Spec) checkReserved() error {
 	}
 	for _, name := range names {
 		if strings.HasPrefix(name[1], kafka.ClusterPrefix) {
-			return source.Invalid(name[0], "names that begin with %q are Pushka's own; choose another", kafka.ClusterPrefix)
+			return refuse.Field(name[0], "names that begin with %q are Pushka's own; choose another", kafka.ClusterPrefix)
 		}
 	}
 	return nil
@@ -84,16 +84,16 @@ func CheckURL(field, address string) error {
 	u, err := url.Parse(address)
 	switch {
 	case address == "":
-		return source.Invalid(field, "is required, as in http://localhost:9000/records")
+		return refuse.Field(field, "is required, as in http://localhost:9000/records")
 	case err != nil, strings.ContainsAny(address, " \t"):
-		return source.Invalid(field, "is not a valid URL; check its host and port, and percent-encode spaces and other special characters")
+		return refuse.Field(field, "is not a valid URL; check its host and port, and percent-encode spaces and other special characters")
 	case u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "":
-		return source.Invalid(field, "must begin with http:// or https:// and a host")
+		return refuse.Field(field, "must begin with http:// or https:// and a host")
 	case strings.Contains(address, hidden):
 		return redactedError(field)
 	}
 	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16); err != nil || port == 0 {
-		return source.Invalid(field, "has a port that is not from 1 to 65535")
+		return refuse.Field(field, "has a port that is not from 1 to 65535")
 	}
 	return nil
 }
@@ -104,11 +104,11 @@ func CheckHeaders(field string, headers map[string]string) error {
 		canonical, value := http.CanonicalHeaderKey(name), headers[name]
 		switch {
 		case !httpguts.ValidHeaderFieldName(name):
-			return source.Invalid(field, "a name is empty, or holds a space, colon or other separator; give the name and the value apart")
+			return refuse.Field(field, "a name is empty, or holds a space, colon or other separator; give the name and the value apart")
 		case !httpguts.ValidHeaderFieldValue(value), canonical == "Host" && !httpguts.ValidHostHeader(value):
-			return source.Invalid(field+"."+name, "holds a line break or another character that it cannot; remove that")
+			return refuse.Field(field+"."+name, "holds a line break or another character that it cannot; remove that")
 		case slices.Contains(framingHeaders, canonical), strings.HasPrefix(canonical, "Pushka-"):
-			return source.Invalid(field+"."+name, "is for Pushka to set; remove it")
+			return refuse.Field(field+"."+name, "is for Pushka to set; remove it")
 		case value == hidden:
 			return redactedError(field + "." + name)
 		}
@@ -120,7 +120,7 @@ func CheckHeaders(field string, headers map[string]string) error {
 func (s Spec) refuseHeaders(field string, names ...string) error {
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		if slices.Contains(names, http.CanonicalHeaderKey(name)) {
-			return source.Invalid("headers."+name, "cannot go with %s, which sets it; keep one", field)
+			return refuse.Field("headers."+name, "cannot go with %s, which sets it; keep one", field)
 		}
 	}
 	return nil
@@ -133,10 +133,10 @@ func (r Retry) check() error {
 			field = "retry.permanent"
 		}
 		if status < 300 || status > 999 {
-			return source.Invalid(field, "%d is not a failing HTTP status, from 300 to 999", status)
+			return refuse.Field(field, "%d is not a failing HTTP status, from 300 to 999", status)
 		}
 		if slices.Contains(r.Unavailable, status) && slices.Contains(r.Permanent, status) {
-			return source.Invalid(field, "%d is in retry.unavailable too; keep it in one", status)
+			return refuse.Field(field, "%d is in retry.unavailable too; keep it in one", status)
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 var (
@@ -31,21 +31,21 @@ func (s Spec) checkGRPC() error {
 	}
 	u, err := url.Parse(s.URL)
 	if err != nil || u.User != nil || len(u.Path) > 1 || u.RawQuery != "" {
-		return source.Invalid("url", "has only a host and port with gRPC, as in grpc://localhost:9000; put credentials in headers")
+		return refuse.Field("url", "has only a host and port with gRPC, as in grpc://localhost:9000; put credentials in headers")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		switch field, lower := "headers."+name, strings.ToLower(name); {
 		case transportMetadata.MatchString(lower):
-			return source.Invalid(field, "is for gRPC to set; remove it")
+			return refuse.Field(field, "is for gRPC to set; remove it")
 		case !metadataName.MatchString(lower):
-			return source.Invalid("headers", "a name holds what gRPC's metadata cannot; use letters, digits, '-', '_' and '.'")
+			return refuse.Field("headers", "a name holds what gRPC's metadata cannot; use letters, digits, '-', '_' and '.'")
 		case strings.ContainsFunc(s.Headers[name], func(c rune) bool { return c < ' ' || c > '~' }):
-			return source.Invalid(field, "must be printable ASCII, to go in gRPC's metadata")
+			return refuse.Field(field, "must be printable ASCII, to go in gRPC's metadata")
 		}
 	}
 	return cmp.Or(
-		source.Require(s.Method == http.MethodPost, "method", httpOnly),
-		source.Require(s.QueryParam == "", "queryParam", httpOnly),
-		source.Require(s.Format == "", "format", httpOnly),
-		source.Require(s.Signing == nil, "signing", httpOnly))
+		refuse.Unless(s.Method == http.MethodPost, "method", httpOnly),
+		refuse.Unless(s.QueryParam == "", "queryParam", httpOnly),
+		refuse.Unless(s.Format == "", "format", httpOnly),
+		refuse.Unless(s.Signing == nil, "signing", httpOnly))
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // OAuth2 gets each request's bearer token with the client credentials grant.
@@ -38,25 +38,25 @@ func (s Spec) checkOAuth2() error {
 	issuer, err := url.Parse(o.TokenURL)
 	switch {
 	case err != nil || issuer.Scheme != "http" && issuer.Scheme != "https":
-		return source.Invalid("oauth2.tokenUrl", "must be the issuer's URL, as in https://login.example.com/oauth/token")
+		return refuse.Field("oauth2.tokenUrl", "must be the issuer's URL, as in https://login.example.com/oauth/token")
 	case o.ClientSecret == hidden:
 		return redactedError("oauth2.clientSecret")
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.Params)) {
 		switch field := "oauth2.params." + name; {
 		case slices.Contains(grantParams, name):
-			return source.Invalid(field, "is for Pushka to set, from clientId, clientSecret and scopes; remove it")
+			return refuse.Field(field, "is for Pushka to set, from clientId, clientSecret and scopes; remove it")
 		case o.Params[name] == hidden:
 			return redactedError(field)
 		}
 	}
 	receiver, err := url.Parse(s.URL)
 	return cmp.Or(CheckURL("oauth2.tokenUrl", o.TokenURL),
-		source.Require(issuer.User == nil, "oauth2.tokenUrl", "has a user; give that as clientId and clientSecret"),
-		source.Require(o.ClientID != "", "oauth2.clientId", "is required"),
-		source.Require(o.ClientSecret != "", "oauth2.clientSecret", "is required"),
-		source.Require(!slices.ContainsFunc(o.Scopes, func(scope string) bool { return strings.TrimSpace(scope) == "" }), "oauth2.scopes", "has an empty scope; remove it"),
-		source.Require(err != nil || receiver.User == nil, "oauth2", "cannot go with a user in url, since each sets Authorization; keep one"),
+		refuse.Unless(issuer.User == nil, "oauth2.tokenUrl", "has a user; give that as clientId and clientSecret"),
+		refuse.Unless(o.ClientID != "", "oauth2.clientId", "is required"),
+		refuse.Unless(o.ClientSecret != "", "oauth2.clientSecret", "is required"),
+		refuse.Unless(!slices.ContainsFunc(o.Scopes, func(scope string) bool { return strings.TrimSpace(scope) == "" }), "oauth2.scopes", "has an empty scope; remove it"),
+		refuse.Unless(err != nil || receiver.User == nil, "oauth2", "cannot go with a user in url, since each sets Authorization; keep one"),
 		s.refuseHeaders("oauth2", "Authorization"))
 }
 

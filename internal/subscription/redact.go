@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // hidden stands in a reply for what may be a secret.
@@ -82,5 +82,5 @@ func unhide(sent, stored string) string {
 }
 
 func redactedError(field string) error {
-	return source.Invalid(field, "holds the %s of a redacted reply; give the real value", hidden)
+	return refuse.Field(field, "holds the %s of a redacted reply; give the real value", hidden)
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pushka/pushka/internal/decode"
 	"github.com/pushka/pushka/internal/filter"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // Decoding is the envelope that values are taken out of.
@@ -30,7 +30,7 @@ func (s Spec) checkDecode(broker Broker) error {
 		_, err := decode.NewRegistry(broker.Properties) // which holds nothing until it is used
 		return err
 	}
-	return source.Require(s.Decode == "" || s.Decode == Databus, "decode", "%.30q is not schema-registry or databus", s.Decode)
+	return refuse.Unless(s.Decode == "" || s.Decode == Databus, "decode", "%.30q is not schema-registry or databus", s.Decode)
 }
 
 func (s Spec) checkFilter() (err error) {
@@ -45,15 +45,15 @@ func (s Spec) checkFormat() error {
 	case s.Format == "":
 		return nil
 	case s.Format != CloudEvents:
-		return source.Invalid("format", "%.30q is not cloudevents; leave it out to send records as they are", s.Format)
+		return refuse.Field("format", "%.30q is not cloudevents; leave it out to send records as they are", s.Format)
 	case s.Batch != nil:
-		return source.Invalid("format", "cannot go with batch, since CloudEvents' binary mode has one event in a request; keep one")
+		return refuse.Field("format", "cannot go with batch, since CloudEvents' binary mode has one event in a request; keep one")
 	case !s.HasBody():
-		return source.Invalid("format", "needs a method with a body: POST, PUT or PATCH")
+		return refuse.Field("format", "needs a method with a body: POST, PUT or PATCH")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		if strings.HasPrefix(strings.ToLower(name), "ce-") {
-			return source.Invalid("headers."+name, "is for format to set, from the record's ce_ headers; remove it")
+			return refuse.Field("headers."+name, "is for format to set, from the record's ce_ headers; remove it")
 		}
 	}
 	return nil

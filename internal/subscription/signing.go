@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // maxSigningSecrets is ample for a rotation. Each secret costs a pass over every body.
@@ -20,7 +20,7 @@ type Signing struct {
 // Keys decodes the secrets.
 func (s *Signing) Keys() (keys [][]byte, _ error) {
 	if len(s.Secrets) == 0 || len(s.Secrets) > maxSigningSecrets {
-		return nil, source.Invalid("signing.secrets", "must list from 1 to %d secrets", maxSigningSecrets)
+		return nil, refuse.Field("signing.secrets", "must list from 1 to %d secrets", maxSigningSecrets)
 	}
 	for i, secret := range s.Secrets {
 		field := fmt.Sprintf("signing.secrets[%d]", i)
@@ -30,7 +30,7 @@ func (s *Signing) Keys() (keys [][]byte, _ error) {
 		case secret == hidden:
 			return nil, redactedError(field)
 		case !prefixed || err != nil || len(key) < 24 || len(key) > 64:
-			return nil, source.Invalid(field, "must be whsec_ and then the base64 of 24 to 64 bytes, such as `openssl rand -base64 32` prints")
+			return nil, refuse.Field(field, "must be whsec_ and then the base64 of 24 to 64 bytes, such as `openssl rand -base64 32` prints")
 		}
 		keys = append(keys, key)
 	}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/broker"
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/kafka/property"
-	"github.com/pushka/pushka/source"
 )
 
 // Spec is a subscription. docs/service.md describes each field.
@@ -96,7 +96,7 @@ func (b Broker) IsKafka() bool { return broker.KindOf(b.Addresses) == broker.Kaf
 func (b Broker) DeadLetterTopic(name string) string { return broker.DeadLetterTopic(b.Addresses, name) }
 
 // Open checks the broker's settings, and does no I/O.
-func (b Broker) Open() (source.Broker, error) {
+func (b Broker) Open() (contract.Broker, error) {
 	opened, _, err := broker.Open(b.Addresses, b.Properties, nil)
 	return opened, err
 }

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // TLS is whom a subscription trusts, and who it says it is. Each field is PEM text.
@@ -45,27 +45,27 @@ func (t *TLS) Config() (*tls.Config, error) {
 func (t *TLS) keyPair() (*tls.Certificate, error) {
 	switch {
 	case t.Certificate == "":
-		return nil, source.Invalid("tls.certificate", "is required with tls.key")
+		return nil, refuse.Field("tls.certificate", "is required with tls.key")
 	case t.Key == "":
-		return nil, source.Invalid("tls.key", "is required with tls.certificate")
+		return nil, refuse.Field("tls.key", "is required with tls.certificate")
 	case t.Key == hidden:
 		return nil, redactedError("tls.key")
 	case strings.Contains(t.Key, "ENCRYPTED"):
-		return nil, source.Invalid("tls.key", "is encrypted; give what `openssl pkey -in FILE` prints")
+		return nil, refuse.Field("tls.key", "is encrypted; give what `openssl pkey -in FILE` prints")
 	}
 	if err := checkCertificates("tls.certificate", t.Certificate); err != nil {
 		return nil, err
 	}
 	pair, err := tls.X509KeyPair([]byte(t.Certificate), []byte(t.Key))
 	if err != nil {
-		return nil, source.Invalid("tls.key", "must be the private key of the first certificate in tls.certificate, as PEM text with its line breaks")
+		return nil, refuse.Field("tls.key", "must be the private key of the first certificate in tls.certificate, as PEM text with its line breaks")
 	}
 	return &pair, nil
 }
 
 func checkCertificates(field, text string) error {
 	if strings.Contains(text, "PRIVATE KEY") {
-		return source.Invalid(field, "holds a private key, which replies would show; only tls.key may")
+		return refuse.Field(field, "holds a private key, which replies would show; only tls.key may")
 	}
 	found := 0
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
@@ -73,7 +73,7 @@ func checkCertificates(field, text string) error {
 			found++
 		}
 	}
-	return source.Require(found > 0 && found == strings.Count(text, "-----BEGIN"), field,
+	return refuse.Unless(found > 0 && found == strings.Count(text, "-----BEGIN"), field,
 		"must be whole certificates as PEM text with its line breaks, from -----BEGIN CERTIFICATE----- on; a file's name will not do")
 }
 
@@ -82,9 +82,9 @@ func (s Spec) checkTLS() error {
 	case s.TLS == nil:
 		return nil
 	case *s.TLS == TLS{}:
-		return source.Invalid("tls", "is empty; give ca, or certificate and key, or remove it")
+		return refuse.Field("tls", "is empty; give ca, or certificate and key, or remove it")
 	case !usesTLS(s.URL) && !usesTLS(s.tokenURL()):
-		return source.Invalid("tls", "has no effect, since the URL is not encrypted; change its scheme, as to https://, or remove tls")
+		return refuse.Field("tls", "has no effect, since the URL is not encrypted; change its scheme, as to https://, or remove tls")
 	}
 	_, err := s.TLS.Config()
 	return err

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/subscription"
-	"github.com/pushka/pushka/source"
 )
 
 // Destinations is where the subscriptions of an API's callers may send. The
@@ -47,13 +47,13 @@ func (ds Destinations) New(spec subscription.Spec, dialect Dialect) (*Endpoint, 
 	target := e.dialer.target
 	port := cmp.Or(target.Port(), defaultPorts[target.Scheme])
 	if err := ds.check(target.Hostname(), port); err != nil {
-		return nil, source.Invalid("url", "%v", err)
+		return nil, refuse.Field("url", "%v", err)
 	}
 	// A proxy or an ingress may route by this header, and not by the URL.
 	if host, given := HeaderOf(spec, "Host"); given {
 		named := url.URL{Host: host}
 		if err := ds.check(named.Hostname(), cmp.Or(named.Port(), port)); err != nil {
-			return nil, source.Invalid("headers.Host", "%v", err)
+			return nil, refuse.Field("headers.Host", "%v", err)
 		}
 	}
 	e.dialer.guard()
@@ -72,7 +72,7 @@ func (ds Destinations) NewTokens(spec subscription.Spec) (*Tokens, error) {
 	}
 	d := tokens.issuer.dialer
 	if err := ds.check(d.target.Hostname(), cmp.Or(d.target.Port(), defaultPorts[d.target.Scheme])); err != nil {
-		return nil, source.Invalid("oauth2.tokenUrl", "%v", err)
+		return nil, refuse.Field("oauth2.tokenUrl", "%v", err)
 	}
 	d.guard()
 	return tokens, nil

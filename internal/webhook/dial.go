@@ -18,7 +18,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 var defaultPorts = map[string]string{"http": "80", "https": "443", "grpc": "80", "grpcs": "443", "socks5": "1080", "socks5h": "1080"}
@@ -38,7 +38,7 @@ func newDialer(address string) (*dialer, error) {
 		target.Host, err = httpguts.PunycodeHostPort(target.Host)
 	}
 	if err != nil {
-		return nil, source.Invalid("url", "has no valid host name")
+		return nil, refuse.Field("url", "has no valid host name")
 	}
 	d := &dialer{target: target, own: new(tls.Config), tls: &tls.Config{NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(4)}}
 	proxied := url.URL{Scheme: target.Scheme, Host: target.Host}

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
@@ -49,7 +50,7 @@ func (c *conn) Join(ctx context.Context, claim lease.Claim, start source.Positio
 		}
 	}
 	if errors.Is(err, jetstream.ErrNotPullConsumer) {
-		return source.Invalid("group", "%q is a push consumer; choose another name", claim.Group)
+		return refuse.Field("group", "%q is a push consumer; choose another name", claim.Group)
 	}
 	if err != nil {
 		return err
@@ -75,7 +76,7 @@ func (c *conn) newConfig(claim lease.Claim, stream jetstream.StreamConfig, start
 // checkConfig refuses a consumer, made by someone else, that would drop records or take them back.
 func checkConfig(config jetstream.ConsumerConfig, subject string) error {
 	require := func(ok bool, problem string) error {
-		return source.Require(ok, "group", "consumer %q %s; change that, or choose another name", config.Durable, problem)
+		return refuse.Unless(ok, "group", "consumer %q %s; change that, or choose another name", config.Durable, problem)
 	}
 	return cmp.Or(
 		require(config.FilterSubject == subject && len(config.FilterSubjects) == 0, fmt.Sprintf("has another subject filter than %q", subject)),
@@ -118,7 +119,7 @@ func (c *conn) Seek(ctx context.Context, claim lease.Claim, seek source.Seek) (i
 	}
 	stream := g.stream.CachedInfo()
 	if stream.Config.Retention != jetstream.LimitsPolicy {
-		return 0, source.Invalid("seek", "stream %q deletes the records that no consumer needs, so it has only one position", stream.Config.Name)
+		return 0, refuse.Field("seek", "stream %q deletes the records that no consumer needs, so it has only one position", stream.Config.Name)
 	}
 	to, err := c.locate(ctx, claim, g.stream, seek.To)
 	if err != nil || seek.DryRun {
@@ -137,7 +138,7 @@ func (c *conn) locate(ctx context.Context, claim lease.Claim, stream jetstream.S
 	info := stream.CachedInfo()
 	first, end := int64(max(info.State.FirstSeq, 1)), int64(info.State.LastSeq)+1
 	if offset, ok := to.Offset(); ok {
-		return offset, source.Require(first <= offset && offset <= end, "to", "%s holds offsets %d to %d, not %d", claim.Topic, first, end, offset)
+		return offset, refuse.Unless(first <= offset && offset <= end, "to", "%s holds offsets %d to %d, not %d", claim.Topic, first, end, offset)
 	}
 	switch to {
 	case source.Earliest:

@@ -9,7 +9,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
@@ -20,13 +22,13 @@ func (c *conn) MakeLetters(ctx context.Context, name, sourceTopic string) error 
 	t := split(name)
 	stream, err := c.stream(ctx, t.stream)
 	if errors.Is(err, source.ErrNotFound) {
-		config := jetstream.StreamConfig{Name: t.stream, Description: "Pushka's dead letters", Subjects: []string{cmp.Or(t.subject, source.OwnPrefix+"dead."+t.stream)}}
+		config := jetstream.StreamConfig{Name: t.stream, Description: "Pushka's dead letters", Subjects: []string{cmp.Or(t.subject, contract.OwnPrefix+"dead."+t.stream)}}
 		if from, err := c.stream(ctx, split(sourceTopic).stream); err == nil {
 			config.Replicas = from.CachedInfo().Config.Replicas
 		}
 		stream, err = c.js.CreateStream(ctx, config)
 		if _, refused := errors.AsType[*jetstream.APIError](err); refused {
-			return source.Invalid("deadLetter.topic", "%q does not exist and cannot be created; create it, or name another: %v", name, err)
+			return refuse.Field("deadLetter.topic", "%q does not exist and cannot be created; create it, or name another: %v", name, err)
 		}
 	}
 	if err != nil {
@@ -34,7 +36,7 @@ func (c *conn) MakeLetters(ctx context.Context, name, sourceTopic string) error 
 	}
 	config := stream.CachedInfo().Config
 	if config.Retention != jetstream.LimitsPolicy || config.DenyDelete {
-		return source.Invalid("deadLetter.topic", "stream %q must have limits retention and allow deleting, to keep letters until they are redriven", t.stream)
+		return refuse.Field("deadLetter.topic", "stream %q must have limits retention and allow deleting, to keep letters until they are redriven", t.stream)
 	}
 	_, err = subjectFor("deadLetter.topic", t, config)
 	return err

@@ -10,6 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/source"
 )
 
@@ -26,18 +27,18 @@ type publisher struct {
 	closing chan *amqp.Error
 }
 
-func (c *conn) Publish(ctx context.Context, queue string, records []source.Record) (outcomes []source.Outcome, err error) {
+func (c *conn) Publish(ctx context.Context, queue string, records []source.Record) (outcomes []contract.Outcome, err error) {
 	var p *publisher
 	select {
 	case p = <-c.publishers:
 		defer func() { c.publishers <- p }()
 	case <-ctx.Done():
-		return nil, source.ErrBufferFull
+		return nil, contract.ErrBufferFull
 	}
 	for i := range records {
 		// The broker ends the whole connection over a frame that is too large.
 		if size := records[i].Size() - len(records[i].Value); c.amqp.Config.FrameSize > 0 && size+1024 > c.amqp.Config.FrameSize {
-			return nil, fmt.Errorf("%w: its headers must fit a frame of %d bytes", source.ErrRecordTooLarge, c.amqp.Config.FrameSize)
+			return nil, fmt.Errorf("%w: its headers must fit a frame of %d bytes", contract.ErrRecordTooLarge, c.amqp.Config.FrameSize)
 		}
 	}
 	err = c.within(ctx, func() (err error) {
@@ -52,7 +53,7 @@ func (c *conn) Publish(ctx context.Context, queue string, records []source.Recor
 		return nil
 	})
 	for len(outcomes) < len(records) {
-		outcomes = append(outcomes, source.Outcome{Err: err})
+		outcomes = append(outcomes, contract.Outcome{Err: err})
 	}
 	return outcomes, nil
 }
@@ -69,8 +70,8 @@ func (c *conn) newPublisher() (*publisher, error) {
 
 // publish makes each message mandatory: the broker confirms one that no queue took
 // all the same, but only after it has returned it.
-func (p *publisher) publish(queue string, records []source.Record) []source.Outcome {
-	confirmations, outcomes := make([]*amqp.DeferredConfirmation, len(records)), make([]source.Outcome, len(records))
+func (p *publisher) publish(queue string, records []source.Record) []contract.Outcome {
+	confirmations, outcomes := make([]*amqp.DeferredConfirmation, len(records)), make([]contract.Outcome, len(records))
 	for i := range records {
 		confirmations[i], _ = p.channel.PublishWithDeferredConfirm("", queue, true, false, publishingOf(&records[i])) // nil if it fails
 	}
@@ -88,10 +89,10 @@ func (p *publisher) publish(queue string, records []source.Record) []source.Outc
 			outcomes[i].Err = fmt.Errorf("%w: there is no queue %q", source.ErrNotFound, queue)
 		}
 	}
-	if len(records) > 1 && errors.Is(outcomes[len(records)-1].Err, source.ErrRecordTooLarge) {
+	if len(records) > 1 && errors.Is(outcomes[len(records)-1].Err, contract.ErrRecordTooLarge) {
 		for i := range outcomes { // it was one of them, and those before it may be written
 			if outcomes[i].Err != nil {
-				outcomes[i].Err = fmt.Errorf("%w (%s)", source.ErrOutcomeUnknown, outcomes[i].Err.Error())
+				outcomes[i].Err = fmt.Errorf("%w (%s)", contract.ErrOutcomeUnknown, outcomes[i].Err.Error())
 			}
 		}
 	}
@@ -105,9 +106,9 @@ func (p *publisher) whyUnconfirmed() error {
 	switch cause := <-p.closing; {
 	case cause == nil:
 	case cause.Code == amqp.AccessRefused:
-		return fmt.Errorf("%w: %w", source.ErrWriteDenied, cause)
+		return fmt.Errorf("%w: %w", contract.ErrWriteDenied, cause)
 	case cause.Code == amqp.PreconditionFailed && strings.Contains(cause.Reason, "message size"):
-		return fmt.Errorf("%w: %w", source.ErrRecordTooLarge, cause)
+		return fmt.Errorf("%w: %w", contract.ErrRecordTooLarge, cause)
 	}
-	return source.ErrOutcomeUnknown
+	return contract.ErrOutcomeUnknown
 }

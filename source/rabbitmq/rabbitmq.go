@@ -18,7 +18,9 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
@@ -27,12 +29,12 @@ const (
 	defaultPrefetch = "1000"
 )
 
-var names = source.Names{Illegal: regexp.MustCompile(`\pC`), Longest: longestName, Hint: "a queue's name: use up to 255 bytes of text"}
+var names = refuse.Names{Illegal: regexp.MustCompile(`\pC`), Longest: longestName, Hint: "a queue's name: use up to 255 bytes of text"}
 
 func init() {
 	lease.Register("rabbitmq", lease.Driver{
 		Dial: dial, Parameters: []string{"prefetch"}, CheckTopic: names.Check,
-		DeadLetterTopic: func(name string) string { return names.Legal(source.OwnPrefix + "dead." + name) },
+		DeadLetterTopic: func(name string) string { return names.Legal(contract.OwnPrefix + "dead." + name) },
 		OwnPrefixes:     []string{"amq.rabbitmq."}, // the broker's direct replies
 		Reserves:        reserves, IDHeader: messageIDHeader,
 	})
@@ -162,7 +164,7 @@ func (c *conn) Close(ctx context.Context) {
 
 func (c *conn) Join(ctx context.Context, claim lease.Claim, start source.Position) error {
 	if _, isTime := start.Time(); isTime {
-		return source.Invalid("start", "a queue has only one position, so it cannot start at a time; remove it")
+		return refuse.Field("start", "a queue has only one position, so it cannot start at a time; remove it")
 	}
 	_, err := c.inspect(ctx, claim.Topic)
 	return err
@@ -175,7 +177,7 @@ func (c *conn) Lock(ctx context.Context, claim lease.Claim) (bool, error) {
 		return !c.Broken(), c.Ping(ctx)
 	}
 	err := c.onChannel(ctx, func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclare(names.Legal(source.OwnPrefix+"lock."+claim.Topic), false, false, true, false, nil)
+		_, err := channel.QueueDeclare(names.Legal(contract.OwnPrefix+"lock."+claim.Topic), false, false, true, false, nil)
 		return err
 	})
 	if hasCode(err, amqp.ResourceLocked) {
@@ -192,5 +194,5 @@ func (c *conn) Progress(ctx context.Context, claim lease.Claim) (lease.Progress,
 }
 
 func (*conn) Seek(context.Context, lease.Claim, source.Seek) (int64, error) {
-	return 0, source.Invalid("seek", "a queue has only one position, and deletes what is finished")
+	return 0, refuse.Field("seek", "a queue has only one position, and deletes what is finished")
 }

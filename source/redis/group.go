@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
@@ -29,7 +30,7 @@ func (c *conn) Join(ctx context.Context, claim lease.Claim, start source.Positio
 	}
 	switch err := c.client.XGroupCreateMkStream(ctx, claim.Topic, claim.Group, before(start)).Err(); {
 	case redis.HasErrorPrefix(err, "WRONGTYPE"):
-		return source.Invalid("topics", "the key %q is not a stream", claim.Topic)
+		return refuse.Field("topics", "the key %q is not a stream", claim.Topic)
 	case redis.HasErrorPrefix(err, "BUSYGROUP"):
 		return nil
 	default:
@@ -40,7 +41,7 @@ func (c *conn) Join(ctx context.Context, claim lease.Claim, start source.Positio
 // Seek makes the group anew, in one step, since XGROUP SETID keeps what is pending.
 func (c *conn) Seek(ctx context.Context, claim lease.Claim, seek source.Seek) (int64, error) {
 	if _, isOffset := seek.To.Offset(); isOffset {
-		return 0, source.Invalid("to", "Redis has no offsets; give earliest, latest or a time")
+		return 0, refuse.Field("to", "Redis has no offsets; give earliest, latest or a time")
 	}
 	if seek.DryRun {
 		return -1, nil

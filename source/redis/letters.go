@@ -6,20 +6,21 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/lease"
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // MakeLetters has a group come and go, which is the way to make an empty stream.
 func (c *conn) MakeLetters(ctx context.Context, stream, _ string) error {
-	const group = source.OwnPrefix + "maker"
+	const group = contract.OwnPrefix + "maker"
 	_, err := c.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
 		pipe.XGroupCreateMkStream(ctx, stream, group, "$")
 		pipe.XGroupDestroy(ctx, stream, group)
 		return nil
 	})
 	if _, refused := errors.AsType[redis.Error](err); refused {
-		return source.Invalid("deadLetter.topic", "%q cannot be made a stream; allow that, or name another: %v", stream, err)
+		return refuse.Field("deadLetter.topic", "%q cannot be made a stream; allow that, or name another: %v", stream, err)
 	}
 	return err
 }

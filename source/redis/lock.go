@@ -5,8 +5,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/lease"
-	"github.com/pushka/pushka/source"
 )
 
 // A renewal fails if the key has run out, since another owner may have come and gone.
@@ -22,7 +22,7 @@ if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end
 return 0`)
 
 func (c *conn) Lock(ctx context.Context, claim lease.Claim) (bool, error) {
-	key := source.OwnPrefix + "lock." + claim.Digest("")
+	key := contract.OwnPrefix + "lock." + claim.Digest("")
 	if key != c.lockKey {
 		c.unlock(ctx)
 	}

@@ -19,16 +19,18 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
+	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
-var names = source.Names{Illegal: regexp.MustCompile(`\pC`), Longest: 1000, Hint: "a stream's key: use up to 1000 bytes of text"}
+var names = refuse.Names{Illegal: regexp.MustCompile(`\pC`), Longest: 1000, Hint: "a stream's key: use up to 1000 bytes of text"}
 
 func init() {
 	lease.Register("redis", lease.Driver{
 		Dial: dial, CheckTopic: names.Check,
-		DeadLetterTopic: func(name string) string { return names.Legal(source.OwnPrefix + "dead." + name) },
+		DeadLetterTopic: func(name string) string { return names.Legal(contract.OwnPrefix + "dead." + name) },
 		Reserves:        func(h source.Header) bool { return h.Key == valueField },
 	})
 }
@@ -85,16 +87,16 @@ func (c *conn) Close(ctx context.Context) {
 	_ = c.client.Close()
 }
 
-func (c *conn) Publish(ctx context.Context, stream string, records []source.Record) ([]source.Outcome, error) {
+func (c *conn) Publish(ctx context.Context, stream string, records []source.Record) ([]contract.Outcome, error) {
 	commands, _ := c.client.Pipelined(ctx, func(pipe redis.Pipeliner) error { // each command has its own error
 		for i := range records {
 			pipe.XAdd(ctx, &redis.XAddArgs{Stream: stream, NoMkStream: true, Values: fieldsOf(&records[i])})
 		}
 		return nil
 	})
-	outcomes := make([]source.Outcome, len(records))
+	outcomes := make([]contract.Outcome, len(records))
 	for i, command := range commands {
-		outcomes[i] = source.Outcome{Offset: -1, Err: explainWrite(command.Err(), stream)}
+		outcomes[i] = contract.Outcome{Offset: -1, Err: explainWrite(command.Err(), stream)}
 	}
 	return outcomes, nil
 }
@@ -106,9 +108,9 @@ func explainWrite(err error, stream string) error {
 	case errors.Is(err, redis.Nil), redis.HasErrorPrefix(err, "WRONGTYPE"):
 		return fmt.Errorf("%w: there is no stream %q", source.ErrNotFound, stream)
 	case redis.HasErrorPrefix(err, "NOPERM"):
-		return fmt.Errorf("%w: %w", source.ErrWriteDenied, err)
+		return fmt.Errorf("%w: %w", contract.ErrWriteDenied, err)
 	case err == nil, answered, failed != nil && failed.Op == "dial":
 		return err
 	}
-	return source.ErrOutcomeUnknown
+	return contract.ErrOutcomeUnknown
 }

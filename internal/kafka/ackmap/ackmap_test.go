@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 var binding = Binding{TopicID: [16]byte{1, 2, 3}}
@@ -23,7 +23,7 @@ func sample() *Ledger {
 	l := New(binding, 100, Unknown)
 	scan := l.Scan(100)
 	for i, key := range [][]byte{[]byte("a"), []byte("a"), nil, []byte("b"), []byte("c")} {
-		scan.Record(int64(100+i), 7, source.ByKey.Lane(key))
+		scan.Record(int64(100+i), 7, contract.ByKey.Lane(key))
 	}
 	scan.End(105)
 	l.Fail(100, 3)
@@ -32,13 +32,13 @@ func sample() *Ledger {
 }
 
 func TestTheFormatIsFixed(t *testing.T) {
-	assert.Equal(t, source.Lane(0xd24ec4f1a98c), source.ByKey.Lane([]byte("a")), "the top 48 bits of XXH64")
+	assert.Equal(t, contract.Lane(0xd24ec4f1a98c), contract.ByKey.Lane([]byte("a")), "the top 48 bits of XXH64")
 	snapshot := sample().Snapshot(MaxRoom)
 	assert.EqualValues(t, 100, snapshot.Offset)
 	assert.Equal(t, stored, snapshot.Metadata)
 	m, ok := decode(stored)
 	require.True(t, ok)
-	assert.Equal(t, ackMap{binding, 100, 104, 7, []mark{{100, 0xd24ec4f1a98c, 3}, {102, source.NoLane, 0}}}, m)
+	assert.Equal(t, ackMap{binding, 100, 104, 7, []mark{{100, 0xd24ec4f1a98c, 3}, {102, contract.NoLane, 0}}}, m)
 }
 
 func TestMetadataThatIsNotForThisCommitIsIgnored(t *testing.T) {
@@ -49,7 +49,7 @@ func TestMetadataThatIsNotForThisCommitIsIgnored(t *testing.T) {
 	assert.EqualValues(t, 104, frontier(binding, 100, stored))
 	assert.EqualValues(t, 99, frontier(binding, 99, stored))
 	assert.EqualValues(t, 100, frontier(Binding{}, 100, stored))
-	assert.EqualValues(t, 100, frontier(Binding{binding.TopicID, source.Unordered}, 100, stored))
+	assert.EqualValues(t, 100, frontier(Binding{binding.TopicID, contract.Unordered}, 100, stored))
 	assert.EqualValues(t, 100, frontier(binding, 100, "consumer-1-7d2f"))
 	for i := range len(stored) - 1 {
 		assert.EqualValues(t, 100, frontier(binding, 100, stored[:i]))
@@ -62,7 +62,7 @@ func TestTheMapHoldsOverTwoHundredKeysAtTheirWorst(t *testing.T) {
 	l := New(binding, first, math.MaxInt32-1)
 	scan := l.Scan(first)
 	for i := range int64(300) {
-		scan.Record(first+i*gap, math.MaxInt32-1, source.ByKey.Lane(fmt.Append(nil, i)))
+		scan.Record(first+i*gap, math.MaxInt32-1, contract.ByKey.Lane(fmt.Append(nil, i)))
 	}
 	scan.End(first + 300*gap)
 	for i := range int64(300) {

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // The format is described in docs/guarantees.md. Its version covers the lane hash too.
@@ -23,11 +23,11 @@ const (
 	laneRoom   = 16
 	singleRoom = 8
 	maxMarks   = MaxRoom / singleRoom
-	laneBytes  = source.LaneBytes
+	laneBytes  = contract.LaneBytes
 )
 
 func (m mark) room() int {
-	if m.lane == source.NoLane {
+	if m.lane == contract.NoLane {
 		return singleRoom
 	}
 	return laneRoom
@@ -36,7 +36,7 @@ func (m mark) room() int {
 // Binding is what a map is only valid for, beside its committed offset.
 type Binding struct {
 	TopicID [16]byte
-	Order   source.Order
+	Order   contract.Order
 }
 
 // TopicOf returns the ID of the topic that metadata was written for, if it is ours.
@@ -61,7 +61,7 @@ func encode(m ackMap) string {
 	previous := m.offset
 	for _, mark := range m.marks {
 		step := uint64(mark.offset-previous) << 1
-		if mark.lane == source.NoLane {
+		if mark.lane == contract.NoLane {
 			b = binary.AppendUvarint(b, step)
 		} else {
 			b = binary.AppendUvarint(b, step|1)
@@ -83,11 +83,11 @@ func decode(metadata string) (m ackMap, ok bool) {
 	}
 	r := reader{rest: b[:body]}
 	r.fill(m.binding.TopicID[:])
-	m.binding.Order = source.Order(r.uvarint(int64(source.Unordered)))
+	m.binding.Order = contract.Order(r.uvarint(int64(contract.Unordered)))
 	m.offset = r.uvarint(math.MaxInt64)
 	m.frontier = m.offset + r.uvarint(math.MaxInt64-m.offset)
 	m.epoch = int32(r.uvarint(math.MaxInt32) - 1)
-	seen := map[source.Lane]bool{}
+	seen := map[contract.Lane]bool{}
 	for previous := m.offset; len(r.rest) > 0 && !r.damaged; {
 		step := r.uvarint(math.MaxInt64)
 		if step>>1 >= m.frontier-previous {
@@ -98,9 +98,9 @@ func decode(metadata string) (m ackMap, ok bool) {
 		if step&1 == 1 {
 			r.fill(lane[:laneBytes])
 		}
-		next := mark{previous, source.Lane(binary.LittleEndian.Uint64(lane[:])), uint16(r.uvarint(maxSpent))}
+		next := mark{previous, contract.Lane(binary.LittleEndian.Uint64(lane[:])), uint16(r.uvarint(maxSpent))}
 		r.damaged = r.damaged || seen[next.lane]
-		seen[next.lane] = next.lane != source.NoLane
+		seen[next.lane] = next.lane != contract.NoLane
 		m.marks = append(m.marks, next)
 	}
 	return m, !r.damaged

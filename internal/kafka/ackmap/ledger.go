@@ -8,7 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // Unknown stands for an offset or a leader epoch that is not known yet.
@@ -23,14 +23,14 @@ type Ledger struct {
 	epoch    int32 // the leader epoch of the last record before the frontier
 	touched  int64 // the highest offset that was finished or spent an attempt
 
-	entries []entry                 // open, or finished and not yet saved; by offset
-	lanes   map[source.Lane]*parked // each from its offset up to the frontier
-	singles map[int64]*parked       // records of no lane
+	entries []entry                   // open, or finished and not yet saved; by offset
+	lanes   map[contract.Lane]*parked // each from its offset up to the frontier
+	singles map[int64]*parked         // records of no lane
 }
 
 type entry struct {
 	offset int64
-	lane   source.Lane
+	lane   contract.Lane
 	epoch  int32
 	spent  uint16
 	state  state
@@ -57,7 +57,7 @@ const maxSpent = 1<<14 - 1
 func New(binding Binding, offset int64, epoch int32) *Ledger {
 	return &Ledger{
 		binding: binding, frontier: offset, epoch: epoch, touched: offset - 1,
-		lanes: map[source.Lane]*parked{}, singles: map[int64]*parked{},
+		lanes: map[contract.Lane]*parked{}, singles: map[int64]*parked{},
 	}
 }
 
@@ -100,7 +100,7 @@ func (l *Ledger) Fail(offset int64, spent int) (changed bool) {
 // Park leaves in Kafka all that follows each of heads in its lane, now and
 // later, until that head is finished.
 func (l *Ledger) Park(heads []int64) {
-	parking := map[source.Lane]*parked{}
+	parking := map[contract.Lane]*parked{}
 	for _, head := range heads {
 		lane := l.find(head).lane
 		p := l.lanes[lane]

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // Scan is one reader's pass over an unbroken stretch of the log. Show it every
@@ -25,7 +25,7 @@ func (l *Ledger) Scan(from int64) Scan {
 
 // Record reports whether a record must be delivered now. If so it is open, and
 // has spent so many attempts.
-func (s *Scan) Record(offset int64, epoch int32, lane source.Lane) (spent int, deliver bool) {
+func (s *Scan) Record(offset int64, epoch int32, lane contract.Lane) (spent int, deliver bool) {
 	l := s.ledger
 	if offset < l.frontier {
 		return s.reopen(offset, epoch, lane)
@@ -62,7 +62,7 @@ func (s *Scan) End(next int64) {
 	}
 }
 
-func (s *Scan) reopen(offset int64, epoch int32, lane source.Lane) (spent int, deliver bool) {
+func (s *Scan) reopen(offset int64, epoch int32, lane contract.Lane) (spent int, deliver bool) {
 	l, e := s.ledger, entry{offset: offset, lane: lane, epoch: epoch}
 	if p := l.singles[offset]; p != nil {
 		e.spent = p.spent

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/contract"
 )
 
 // Snapshot is one commit of a partition.
@@ -25,7 +25,7 @@ func (s Snapshot) Holds(offset int64) bool { return offset < s.frontier }
 // mark is one entry of the map: a record of no lane, or all of a lane from offset on.
 type mark struct {
 	offset int64
-	lane   source.Lane
+	lane   contract.Lane
 	spent  uint16
 }
 
@@ -67,12 +67,12 @@ func (l *Ledger) marks(room int) (marks []mark, frontier int64) {
 	if end < len(l.entries) {
 		frontier = l.entries[end].offset
 	}
-	seen := map[source.Lane]bool{}
+	seen := map[contract.Lane]bool{}
 	for _, e := range l.entries[:end] {
 		if e.state != open || seen[e.lane] {
 			continue
 		}
-		if e.lane != source.NoLane {
+		if e.lane != contract.NoLane {
 			seen[e.lane] = true
 		}
 		if marks = append(marks, mark{e.offset, e.lane, e.spent}); len(marks) > maxMarks {
@@ -85,7 +85,7 @@ func (l *Ledger) marks(room int) (marks []mark, frontier int64) {
 		}
 	}
 	for offset, p := range l.singles {
-		marks = append(marks, mark{offset, source.NoLane, p.spent})
+		marks = append(marks, mark{offset, contract.NoLane, p.spent})
 	}
 	slices.SortFunc(marks, func(a, b mark) int { return cmp.Or(cmp.Compare(a.offset, b.offset), cmp.Compare(a.lane, b.lane)) })
 	room -= headerRoom
@@ -100,7 +100,7 @@ func (l *Ledger) marks(room int) (marks []mark, frontier int64) {
 
 // Saved forgets the finished records that the latest snapshot holds, now that
 // the broker has acknowledged it.
-func (l *Ledger) Saved(s Snapshot) source.Receipt {
+func (l *Ledger) Saved(s Snapshot) contract.Receipt {
 	// Close up towards the end, so that the records read ahead need not move.
 	kept := l.search(s.frontier)
 	for i := kept - 1; i >= 0; i-- {
@@ -112,7 +112,7 @@ func (l *Ledger) Saved(s Snapshot) source.Receipt {
 	if l.entries = l.entries[kept:]; len(l.entries) == 0 {
 		l.entries = nil
 	}
-	return source.Receipt{Oldest: s.Offset, Held: kept, Left: s.left}
+	return contract.Receipt{Oldest: s.Offset, Held: kept, Left: s.left}
 }
 
 // Restore rebuilds a ledger from a commit, with all its unfinished records
@@ -126,7 +126,7 @@ func Restore(binding Binding, offset int64, epoch int32, metadata string) *Ledge
 	l := New(binding, m.frontier, m.epoch)
 	for _, mark := range m.marks {
 		p := &parked{from: mark.offset, spent: mark.spent, blocker: Unknown}
-		if mark.lane == source.NoLane {
+		if mark.lane == contract.NoLane {
 			l.singles[mark.offset] = p
 		} else {
 			l.lanes[mark.lane] = p

@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
@@ -29,11 +29,11 @@ func (s *Settings) Layer(brokers []string, extra []kgo.Opt) ([]kgo.Opt, error) {
 	// Only a client can tell what options hold.
 	probe, err := kgo.NewClient(slices.Concat([]kgo.Opt{kgo.SeedBrokers(brokers...), kgo.DisableClientMetrics()}, extra)...)
 	if err != nil {
-		return nil, source.Invalid("kafkaOptions", "%v", err)
+		return nil, refuse.Field("kafkaOptions", "%v", err)
 	}
 	defer probe.Close()
 	if config, _ := probe.OptValue(kgo.DialTLSConfig).(*tls.Config); config != nil && s.security.protocol.tls {
-		return nil, source.Invalid("kafkaOptions", "set up TLS, and so does security.protocol; keep one of the two")
+		return nil, refuse.Field("kafkaOptions", "set up TLS, and so does security.protocol; keep one of the two")
 	}
 	return slices.Concat(extra, []kgo.Opt{kgo.DialTLSConfig(nil), kgo.Dialer(s.dialer(probe.OptValue(kgo.Dialer).(dialFunc)))}), nil
 }

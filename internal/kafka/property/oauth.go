@@ -18,7 +18,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 const (
@@ -52,12 +52,12 @@ func (e tokenEndpoint) login(options jaasOptions) (sasl.Mechanism, error) {
 			extensions[extension] = value
 		} else if apply := rows[name].apply; apply != nil {
 			if err := apply(value); err != nil {
-				return nil, source.Invalid(Field("sasl.jaas.config"), "%s: %v", name, err)
+				return nil, refuse.Field(Field("sasl.jaas.config"), "%s: %v", name, err)
 			}
 		}
 	}
 	if err := trust.check(); err != nil {
-		return nil, source.Invalid(Field("sasl.jaas.config"), "%v", err)
+		return nil, refuse.Field(Field("sasl.jaas.config"), "%v", err)
 	}
 
 	var token func(context.Context) (string, error)
@@ -68,9 +68,9 @@ func (e tokenEndpoint) login(options jaasOptions) (sasl.Mechanism, error) {
 			return strings.TrimSpace(string(content)), err
 		}
 	case err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http":
-		return nil, source.Invalid(Field("sasl.oauthbearer.token.endpoint.url"), "OAUTHBEARER needs an https, http or file URL here")
+		return nil, refuse.Field(Field("sasl.oauthbearer.token.endpoint.url"), "OAUTHBEARER needs an https, http or file URL here")
 	case e.clientID == "" || e.secret == "":
-		return nil, source.Invalid(Field("sasl.jaas.config"), "OAUTHBEARER needs a clientId and a clientSecret, here or in sasl.oauthbearer.client.credentials.*")
+		return nil, refuse.Field(Field("sasl.jaas.config"), "OAUTHBEARER needs a clientId and a clientSecret, here or in sasl.oauthbearer.client.credentials.*")
 	default:
 		token = func(ctx context.Context) (string, error) {
 			config, err := trust.config(address.Hostname())

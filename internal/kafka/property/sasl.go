@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/usertext"
-	"github.com/pushka/pushka/source"
 )
 
 const mskIAM = "AWS_MSK_IAM"
@@ -38,25 +38,25 @@ func (s *saslSettings) login() (sasl.Mechanism, error) {
 		return s.oauth.login(s.jaas)
 	case mskIAM:
 		if NewMSKIAM == nil {
-			return nil, source.Invalid(Field("sasl.mechanism"), `%s needs: import _ "github.com/pushka/pushka/mskiam"`, mskIAM)
+			return nil, refuse.Field(Field("sasl.mechanism"), `%s needs: import _ "github.com/pushka/pushka/mskiam"`, mskIAM)
 		}
 		mechanism, err := NewMSKIAM(s.jaas)
 		if err != nil {
-			return nil, source.Invalid(Field("sasl.jaas.config"), "%v", err)
+			return nil, refuse.Field(Field("sasl.jaas.config"), "%v", err)
 		}
 		return mechanism, nil
 	}
-	return nil, source.Invalid(Field("sasl.mechanism"),
+	return nil, refuse.Field(Field("sasl.mechanism"),
 		"must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or %s; Java's default, GSSAPI (Kerberos), is not built in", mskIAM)
 }
 
 func (s *saslSettings) passwordLogin(mechanism string) (sasl.Mechanism, error) {
 	if s.jaas != nil && s.username+s.password != "" {
-		return nil, source.Invalid(Field("sasl.jaas.config"), "cannot go with sasl.username or sasl.password")
+		return nil, refuse.Field(Field("sasl.jaas.config"), "cannot go with sasl.username or sasl.password")
 	}
 	user, password := cmp.Or(s.username, s.jaas["username"]), cmp.Or(s.password, s.jaas["password"])
 	if user == "" || (password == "") == (s.passwordFile == "") {
-		return nil, source.Invalid(Field("sasl.jaas.config"),
+		return nil, refuse.Field(Field("sasl.jaas.config"),
 			"%s needs a username and one password: here, or in sasl.username and sasl.password or sasl.password.location", mechanism)
 	}
 	if _, err := s.currentPassword(password); err != nil {
@@ -85,10 +85,10 @@ func (s *saslSettings) currentPassword(fixed string) (string, error) {
 	}
 	data, err := os.ReadFile(s.passwordFile)
 	if err != nil {
-		return "", source.Invalid(Field("sasl.password.location"), "%v", err)
+		return "", refuse.Field(Field("sasl.password.location"), "%v", err)
 	}
 	password := strings.TrimSpace(string(usertext.UTF8(data)))
-	return password, source.Require(password != "", Field("sasl.password.location"), "%s is empty; put the password in it", s.passwordFile)
+	return password, refuse.Unless(password != "", Field("sasl.password.location"), "%s is empty; put the password in it", s.passwordFile)
 }
 
 // CredentialsError is a login that failed before the broker had its say, for

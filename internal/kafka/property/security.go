@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sasl"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // protocol is security.protocol.
@@ -29,9 +29,9 @@ func (s *security) reconcile() error {
 	hasLogin := s.sasl.jaas != nil || s.sasl.username+s.sasl.password+s.sasl.oauth.url+s.sasl.oauth.secret != "" || strings.EqualFold(s.sasl.mechanism, mskIAM)
 	switch {
 	case hasLogin && !s.protocol.sasl:
-		return source.Invalid(Field("security.protocol"), "would leave the sasl.* credentials unused; set it to SASL_SSL or SASL_PLAINTEXT, or remove them")
+		return refuse.Field(Field("security.protocol"), "would leave the sasl.* credentials unused; set it to SASL_SSL or SASL_PLAINTEXT, or remove them")
 	case (s.tls.keys.given() || s.tls.trust.given()) && !s.protocol.tls:
-		return source.Invalid(Field("security.protocol"), "would leave the ssl.* stores unused and send plain text; set it to SSL or SASL_SSL, or remove them")
+		return refuse.Field(Field("security.protocol"), "would leave the ssl.* stores unused and send plain text; set it to SSL or SASL_SSL, or remove them")
 	case s.protocol.tls:
 		if err := s.tls.check(); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/usertext"
 	"github.com/pushka/pushka/source"
 )
@@ -83,16 +84,16 @@ func (s *Settings) reconcile() error {
 	}
 	s.HeartbeatInterval = cmp.Or(s.HeartbeatInterval, min(3*time.Second, s.SessionTimeout/3))
 	if s.HeartbeatInterval >= s.SessionTimeout {
-		return source.Invalid(Field("heartbeat.interval.ms"), "must be below session.timeout.ms (%d)", s.SessionTimeout.Milliseconds())
+		return refuse.Field(Field("heartbeat.interval.ms"), "must be below session.timeout.ms (%d)", s.SessionTimeout.Milliseconds())
 	}
 	if s.remoteAssignor != nil {
 		if !s.ServerSideAssignor {
-			return source.Invalid(Field("group.remote.assignor"), "needs group.protocol=consumer")
+			return refuse.Field(Field("group.remote.assignor"), "needs group.protocol=consumer")
 		}
 		s.Assignors = s.remoteAssignor
 	}
 	if name := s.Assignors[0].ProtocolName(); s.ServerSideAssignor && name == "roundrobin" {
-		return source.Invalid(Field("partition.assignment.strategy"), "group.protocol=consumer has no %s assignor; use range or sticky", name)
+		return refuse.Field(Field("partition.assignment.strategy"), "group.protocol=consumer has no %s assignor; use range or sticky", name)
 	}
 	if !s.autoCommit { // as in Java, the interval then has no say
 		s.CommitInterval = 0

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
 )
 
@@ -185,7 +186,7 @@ func Parse(properties map[string]string) (*Settings, error) {
 			continue
 		}
 		if err := row.apply(strings.TrimSpace(properties[name])); err != nil {
-			return nil, source.Invalid(Field(name), "%v", err)
+			return nil, refuse.Field(Field(name), "%v", err)
 		}
 	}
 	return s, s.reconcile()
@@ -196,10 +197,10 @@ func CheckTuning(properties map[string]string) error {
 	rows := table(defaults())
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		if name == "group.id" {
-			return source.Invalid(Field(name), "set the subscription's group instead")
+			return refuse.Field(Field(name), "set the subscription's group instead")
 		}
 		if rows[name].scope == connection {
-			return source.Invalid(Field(name), "addresses, credentials and files belong to the broker's configuration, not to a subscription")
+			return refuse.Field(Field(name), "addresses, credentials and files belong to the broker's configuration, not to a subscription")
 		}
 	}
 	return nil

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/internal/usertext"
-	"github.com/pushka/pushka/source"
 )
 
 // tlsSettings are the ssl.* properties.
@@ -67,11 +67,11 @@ func (t *tlsSettings) usableVersions() []uint16 {
 func (t *tlsSettings) check() error {
 	switch {
 	case t.keys.path != "" && t.keys.key+t.keys.certificates != "":
-		return source.Invalid(Field("ssl.keystore.location"), "cannot go with ssl.keystore.key or ssl.keystore.certificate.chain")
+		return refuse.Field(Field("ssl.keystore.location"), "cannot go with ssl.keystore.key or ssl.keystore.certificate.chain")
 	case t.trust.path != "" && t.trust.certificates != "":
-		return source.Invalid(Field("ssl.truststore.location"), "cannot go with ssl.truststore.certificates")
+		return refuse.Field(Field("ssl.truststore.location"), "cannot go with ssl.truststore.certificates")
 	case len(t.usableVersions()) == 0:
-		return source.Invalid(Field("ssl.enabled.protocols"), "has no version in common with ssl.protocol and ssl.cipher.suites")
+		return refuse.Field(Field("ssl.enabled.protocols"), "has no version in common with ssl.protocol and ssl.cipher.suites")
 	}
 	_, err := t.config("")
 	return err
@@ -87,20 +87,20 @@ func (t *tlsSettings) config(host string) (config *tls.Config, err error) {
 	if t.keys.given() {
 		certificate, err := keyStores.load(t.keys)
 		if err != nil {
-			return nil, source.Invalid(Field(t.keys.property("ssl.keystore.location", "ssl.keystore.key")), "%v", err)
+			return nil, refuse.Field(Field(t.keys.property("ssl.keystore.location", "ssl.keystore.key")), "%v", err)
 		}
 		config.Certificates = []tls.Certificate{certificate}
 	}
 	if t.trust.given() {
 		if config.RootCAs, err = trustStores.load(t.trust); err != nil {
-			return nil, source.Invalid(Field(t.trust.property("ssl.truststore.location", "ssl.truststore.certificates")), "%v", err)
+			return nil, refuse.Field(Field(t.trust.property("ssl.truststore.location", "ssl.truststore.certificates")), "%v", err)
 		}
 	}
 	// Go's own verification cannot skip just the host name, nor read it from a common name.
 	config.InsecureSkipVerify = true
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if t.suites != nil && !slices.Contains(config.CipherSuites, state.CipherSuite) { // Go offers all of TLS 1.3's
-			return source.Invalid(Field("ssl.cipher.suites"), "lacks %s, which the server chose", tls.CipherSuiteName(state.CipherSuite))
+			return refuse.Field(Field("ssl.cipher.suites"), "lacks %s, which the server chose", tls.CipherSuiteName(state.CipherSuite))
 		}
 		if err := t.verify(state.PeerCertificates, config.RootCAs, host); err != nil {
 			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/pushka/pushka/source"
+	"github.com/pushka/pushka/internal/refuse"
 )
 
 // nameLike tells a name from a stray line of a key or of JAAS text, which a
@@ -19,7 +19,7 @@ const mostTypos = 3
 
 func unknown(name string, rows map[string]row) error {
 	if !nameLike.MatchString(strings.TrimSpace(name)) || len(name) > 200 {
-		return source.Invalid("kafka", `has a name that is no property's, and may be part of a secret; in a file, end each line of a long value but the last with \`)
+		return refuse.Field("kafka", `has a name that is no property's, and may be part of a secret; in a file, end each line of a long value but the last with \`)
 	}
 	nearest, least := "", min(mostTypos, len(name)/3)+1
 	for _, known := range slices.Sorted(maps.Keys(rows)) {
@@ -28,7 +28,7 @@ func unknown(name string, rows map[string]row) error {
 		}
 	}
 	if nearest != "" {
-		return source.Invalid(Field(name), "not a Kafka property that Pushka knows; did you mean %s?", nearest)
+		return refuse.Field(Field(name), "not a Kafka property that Pushka knows; did you mean %s?", nearest)
 	}
-	return source.Invalid(Field(name), "not a Kafka property that Pushka knows; correct its spelling or remove it (docs/kafka.md lists them)")
+	return refuse.Field(Field(name), "not a Kafka property that Pushka knows; correct its spelling or remove it (docs/kafka.md lists them)")
 }

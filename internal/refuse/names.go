@@ -1,4 +1,4 @@
-package source
+package refuse
 
 import (
 	"crypto/sha256"
@@ -20,7 +20,7 @@ func (n Names) allow(name string) bool {
 
 // Check refuses what the broker would, as an error of field.
 func (n Names) Check(field, name string) error {
-	return Require(n.allow(name), field, "%.60q is not %s", name, n.Hint)
+	return Unless(n.allow(name), field, "%.60q is not %s", name, n.Hint)
 }
 
 // Legal returns a name that the broker takes. One that had to be changed is kept

@@ -1,9 +1,11 @@
-package source
+package contract
 
 import (
 	"log/slog"
 	"regexp"
 	"time"
+
+	"github.com/pushka/pushka/source"
 )
 
 // Subscription is what a source is to read, with every default filled in. A
@@ -12,7 +14,7 @@ type Subscription struct {
 	Group     string
 	Selectors []Selector
 	Exclude   func(topic string) bool // from patterns; may be nil
-	Start     Position
+	Start     source.Position
 	Key       string // the header that holds the key, where a broker has no keys
 	// InFlight is the most records that can be with handlers at once.
 	InFlight int
@@ -20,9 +22,9 @@ type Subscription struct {
 	Serial       bool
 	DrainTimeout time.Duration
 	DeadLetter   DeadLetter
-	Replies      *Replies      // nil unless handlers reply
-	OnAssigned   func([]Place) // may move the offsets
-	OnRevoked    func([]Place)
+	Replies      *Replies             // nil unless handlers reply
+	OnAssigned   func([]source.Place) // may move the offsets
+	OnRevoked    func([]source.Place)
 	Logger       *slog.Logger
 }
 
@@ -44,7 +46,7 @@ type DeadLetter struct {
 	Discard  bool
 	Expected bool // check the topic in Prepare, not at the first dead letter
 	// Redrive picks the records to deliver if Topic is read. It may be nil.
-	Redrive func(*Record) bool
+	Redrive func(*source.Record) bool
 }
 
 // Replies says how handlers' replies are written.

@@ -1,9 +1,12 @@
-// Package source is the vocabulary between Pushka's engine and a broker: the
-// record, and the small interfaces through which records come in and their
-// outcomes go back. Programs that only consume need not import it.
-package source
+// Package contract is what the engine and a broker ask of each other: the small
+// interfaces through which records come in and their outcomes go back.
+package contract
 
-import "context"
+import (
+	"context"
+
+	"github.com/pushka/pushka/source"
+)
 
 // Source is one subscription's connection to a broker.
 type Source interface {
@@ -15,9 +18,9 @@ type Source interface {
 	// broker failures, and reports them through Status.
 	Run(ctx context.Context, sink Sink) error
 	// Seek moves partitions, whether or not Run is under way.
-	Seek(ctx context.Context, seek Seek) ([]Move, error)
+	Seek(ctx context.Context, seek source.Seek) ([]source.Move, error)
 	// Status fills in Problems, Expired and the offsets of Partitions.
-	Status() Status
+	Status() source.Status
 }
 
 // Sink is the engine, as a source sees it. A source must hold no lock that its
@@ -49,11 +52,11 @@ type Sink interface {
 type Partition interface {
 	// Finish reports a record as handled, excluded or dead-lettered. Its replies,
 	// if it has any, are to be written exactly when that is saved.
-	Finish(offset int64, replies []*Record)
+	Finish(offset int64, replies []*source.Record)
 	// Fail reports a failure, and the attempts that the record has spent so far.
 	Fail(offset int64, spent int)
 	// DeadLetter returns nil once the broker has acknowledged the dead letter.
-	DeadLetter(ctx context.Context, r *Record, spent int, cause error) error
+	DeadLetter(ctx context.Context, r *source.Record, spent int, cause error) error
 	// Park takes back the records that queue behind each of heads in its lane, to
 	// add them again when that head is finished. A source that cannot says false.
 	Park(heads []int64) bool
@@ -77,7 +80,7 @@ type Assignment struct {
 
 // Delivery is a record on its way into the engine.
 type Delivery struct {
-	Record
+	source.Record
 	Lane Lane
 }
 

@@ -1,8 +1,10 @@
-package source
+package contract
 
 import (
 	"context"
 	"errors"
+
+	"github.com/pushka/pushka/source"
 )
 
 // OwnPrefix begins the names of the topics and groups that Pushka makes.
@@ -18,12 +20,12 @@ type Broker interface {
 	Ping(ctx context.Context) error
 	// Produce writes records to a topic in order, and returns an outcome for each, or
 	// an error if it sent none. It reads their partition, key, value and headers.
-	Produce(topic string, records []Record) ([]Outcome, error)
+	Produce(topic string, records []source.Record) ([]Outcome, error)
 	// Extent measures a dead-letter topic.
 	Extent(ctx context.Context, topic string) (Extent, error)
 	// ReadBack visits a dead-letter topic's records between two extents, and leaves
 	// them there. A record is only valid during its visit.
-	ReadBack(ctx context.Context, topic string, after, upTo Extent, visit func(*Record)) error
+	ReadBack(ctx context.Context, topic string, after, upTo Extent, visit func(*source.Record)) error
 	// Close gives the records being produced a moment to be acknowledged.
 	Close()
 	// String lists the addresses, without credentials.
@@ -48,7 +50,7 @@ type Outcome struct {
 	Err       error
 }
 
-// Produce's errors, beside ErrNotFound and FieldError.
+// Produce's errors, beside source.ErrNotFound and source.FieldError.
 var (
 	ErrOutcomeUnknown = errors.New("the broker did not acknowledge in time, so the outcome is unknown: what was sent may yet be written, and sending it again may repeat it")
 	ErrBufferFull     = errors.New("the buffer is full of records that the broker has not acknowledged; nothing was written, so try again shortly")

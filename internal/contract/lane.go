@@ -1,4 +1,4 @@
-package source
+package contract
 
 import "github.com/cespare/xxhash/v2"
 
