@@ -24,7 +24,7 @@ type Producer struct {
 	ctx      context.Context
 	stop     context.CancelFunc
 	deadline sharedDeadline
-	buffered atomic.Int64 // bytes, of retired writers too
+	buffer   contract.Buffer // of retired writers too
 
 	mu       sync.Mutex // for replacing current, and stopping
 	current  atomic.Pointer[writer]
@@ -33,7 +33,7 @@ type Producer struct {
 
 // Producer returns a producer, which must be closed. It does no I/O until it is used.
 func (c *Cluster) Producer() *Producer {
-	p := &Producer{cluster: c, deadline: sharedDeadline{timeout: c.Settings.RequestTimeout}}
+	p := &Producer{cluster: c, deadline: sharedDeadline{timeout: c.Settings.RequestTimeout}, buffer: contract.Buffer{Limit: defaults.ProducerBufferBytes}}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	return p
 }
@@ -112,15 +112,14 @@ func (p *Producer) retire(w *writer) {
 	}
 }
 
-// send takes all the records or none, so that a full buffer leaves no gap in a batch.
+// send takes all the records or none.
 func (p *Producer) send(w *writer, rules topicRules, records []source.Record) ([]contract.Outcome, error) {
 	var total int64
 	for i := range records {
 		total += int64(records[i].Size())
 	}
-	if p.buffered.Add(total) > max(defaults.ProducerBufferBytes, total) {
-		p.buffered.Add(-total)
-		return nil, contract.ErrBufferFull
+	if err := p.buffer.Reserve(total); err != nil {
+		return nil, err
 	}
 
 	type ack struct {
@@ -133,7 +132,7 @@ func (p *Producer) send(w *writer, rules topicRules, records []source.Record) ([
 		r, size := &records[i], int64(records[i].Size())
 		outcomes[i].Err = contract.ErrOutcomeUnknown
 		settle := func(sent *kgo.Record, err error) {
-			p.buffered.Add(-size)
+			p.buffer.Release(size)
 			acks <- ack{i, contract.Outcome{Partition: sent.Partition, Offset: sent.Offset, Err: err}}
 		}
 		record := &kgo.Record{Topic: rules.topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: kafkaHeaders(r.Headers), Timestamp: now}

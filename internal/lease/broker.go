@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/defaults"
@@ -17,7 +16,7 @@ import (
 // broker implements contract.Broker.
 type broker struct {
 	line
-	producing atomic.Int64 // bytes
+	buffer contract.Buffer
 }
 
 // Open checks URLs of which the first has a [KindOf]. It reads their TLS files, and does no other I/O.
@@ -26,7 +25,7 @@ func Open(urls []string) (contract.Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &broker{line: line{servers: servers{driver, addresses}}}, nil
+	return &broker{line: line{servers: servers{driver, addresses}}, buffer: contract.Buffer{Limit: defaults.ProducerBufferBytes}}, nil
 }
 
 // DeadLetterTopic is the default for a name, on a kind of broker that is linked in.
@@ -65,10 +64,10 @@ func (b *broker) Produce(topic string, records []source.Record) ([]contract.Outc
 		}
 		keyed[i], size = source.Record{Value: r.Value, Headers: withKey(r.Headers, r.Key)}, size+int64(r.Size())
 	}
-	defer b.producing.Add(-size)
-	if b.producing.Add(size) > max(defaults.ProducerBufferBytes, size) {
-		return nil, contract.ErrBufferFull
+	if err := b.buffer.Reserve(size); err != nil {
+		return nil, err
 	}
+	defer b.buffer.Release(size)
 	conn, err := b.get(context.Background())
 	if err != nil {
 		return nil, err
