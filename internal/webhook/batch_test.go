@@ -49,23 +49,28 @@ func withBody(body string) func(net.Conn, int64) { return closing("HTTP/1.1 200 
 
 func TestABatchsReplyDecidesOnlyIfItIsWhole(t *testing.T) {
 	t.Parallel()
+	const inChunks = " 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nb\r\n{\"failed\":[\r\n7\r\n\"p-0\"]}\r\n0\r\n\r\n"
 	for name, test := range map[string]struct {
 		answer func(net.Conn, int64)
 		want   error
 	}{
-		"no body":          {saying("HTTP/1.1 204 No Content\r\n\r\n"), nil},
-		"text":             {withBody("thanks"), nil},
-		"another object":   {withBody(`{"ok": true}`), nil},
-		"no failures":      {withBody(`{"failed": []}`), nil},
-		"one failure":      {withBody("\ufeff" + `{"Failed": ["p-1"]}`), pushka.Failed{1: errNamed}},
-		"in chunks":        {saying("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nb\r\n{\"failed\":[\r\n7\r\n\"p-0\"]}\r\n0\r\n\r\n"), pushka.Failed{0: errNamed}},
-		"an unknown id":    {withBody(`{"failed": ["p-2"]}`), errUnknownID},
-		"indexes":          {withBody(`{"failed": [1]}`), errBadList},
-		"JSON cut short":   {withBody(`{"fai`), errBadList},
-		"an endless body":  {endless("HTTP/1.1 200 OK\r\n\r\n", strings.Repeat(" ", 4096), 0), errReplyTooLarge},
-		"413":              {saying("HTTP/1.1 413 Large\r\nContent-Length: 0\r\n\r\n"), pushka.ErrTooLarge},
-		"a body cut short": {closing("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n"), pushka.Ambiguous(&Failure{Sent: true, cause: errBodyCutOff})},
-		"a gzipped body":   {saying("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 0\r\n\r\n"), pushka.Ambiguous(&Failure{Sent: true, cause: errEncoded})},
+		"no body":            {saying("HTTP/1.1 204 No Content\r\n\r\n"), nil},
+		"text":               {withBody("thanks"), nil},
+		"another object":     {withBody(`{"ok": true}`), nil},
+		"no failures":        {withBody(`{"failed": []}`), nil},
+		"one failure":        {withBody("\ufeff" + `{"Failed": ["p-1"]}`), pushka.Failed{1: errNamed}},
+		"in chunks":          {saying("HTTP/1.1" + inChunks), pushka.Failed{0: errNamed}},
+		"chunks in HTTP/1.2": {closing("HTTP/1.2" + inChunks), pushka.Failed{0: errNamed}},
+		"chunks in HTTP/1.0": {closing("HTTP/1.0" + inChunks), pushka.Ambiguous(&Failure{Sent: true, cause: errChunkedTooOld})},
+		"HTTP/1.0":           {closing("HTTP/1.0 200 OK\r\n\r\n" + `{"failed": ["p-1"]}`), pushka.Failed{1: errNamed}},
+		"no coding":          {saying("HTTP/1.1 200 OK\r\nContent-Encoding: Identity\r\nContent-Length: 0\r\n\r\n"), nil},
+		"an unknown id":      {withBody(`{"failed": ["p-2"]}`), errUnknownID},
+		"indexes":            {withBody(`{"failed": [1]}`), errBadList},
+		"JSON cut short":     {withBody(`{"fai`), errBadList},
+		"an endless body":    {endless("HTTP/1.1 200 OK\r\n\r\n", strings.Repeat(" ", 4096), 0), errReplyTooLarge},
+		"413":                {saying("HTTP/1.1 413 Large\r\nContent-Length: 0\r\n\r\n"), pushka.ErrTooLarge},
+		"a body cut short":   {closing("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n"), pushka.Ambiguous(&Failure{Sent: true, cause: errBodyCutOff})},
+		"a gzipped body":     {saying("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 0\r\n\r\n"), pushka.Ambiguous(&Failure{Sent: true, cause: errEncoded})},
 	} {
 		e := newEndpoint(t, subscription.Spec{URL: newRawServer(t, test.answer).url, Batch: &subscription.Batch{}})
 		assert.Equal(t, test.want, e.HandleBatch(t.Context(), []*pushka.Record{{IDPrefix: "p-"}, {IDPrefix: "p-", Offset: 1}}), name)

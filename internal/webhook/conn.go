@@ -35,7 +35,9 @@ type conn struct {
 }
 
 func newConn(c net.Conn, tcp *net.TCPConn) *conn {
-	return &conn{Conn: c, tcp: tcp, in: bufio.NewReaderSize(c, readBufferBytes)}
+	made := &conn{Conn: c, tcp: tcp, in: bufio.NewReaderSize(c, readBufferBytes)}
+	made.header.SetNoDefaultContentType(true)
+	return made
 }
 
 // reset closes it at once. Any goroutine may call it.

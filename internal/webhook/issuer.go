@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -69,11 +70,16 @@ func newIssuer(spec subscription.Spec) (*issuer, error) {
 	return i, nil
 }
 
+// bearerTypes are the token types that may be used (RFC 6749, 7.1). The second is Apigee's name for the first.
+var bearerTypes = []string{"bearer", "bearertoken"}
+
 func (i *issuer) ask(ctx context.Context) (*oauth2.Token, error) {
 	token, err := i.grant.Token(context.WithValue(ctx, oauth2.HTTPClient, i.client))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("the issuer at %s %s", i.dialer.target.Host, describeRefusal(err))
+	case !slices.Contains(bearerTypes, strings.ToLower(token.Type())):
+		return nil, fmt.Errorf("the issuer at %s sent what is not a bearer token, the only kind that Pushka can use", i.dialer.target.Host)
 	case !isPrintable([]byte(token.AccessToken)):
 		return nil, fmt.Errorf("the issuer at %s sent a token that a header cannot carry", i.dialer.target.Host)
 	}

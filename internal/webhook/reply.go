@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -30,6 +31,7 @@ var (
 	errInterims = errors.New("the reply is one 1xx after another")
 
 	errBodyCutOff    = errors.New("the reply ended before its body did")
+	errChunkedTooOld = errors.New("the reply is HTTP/1.0, which cannot be chunked; answer as HTTP/1.1, or with a Content-Length")
 	errEncoded       = errors.New("the reply is compressed, which was not asked for")
 	errReplyTooLarge = errors.New("the reply's body is too large")
 )
@@ -44,6 +46,7 @@ func (c *conn) readAnswer(want expectation) answer {
 		}
 		final := status >= http.StatusOK || status == http.StatusSwitchingProtocols
 		wantsBody := want.maxReply > 0 && status/100 == 2
+		old := wantsBody && c.relabel()
 		switch err := c.readHeader(); {
 		case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, errCutOff):
 			return answer{err: err}
@@ -51,8 +54,12 @@ func (c *conn) readAnswer(want expectation) answer {
 			return answer{status: status}
 		case err != nil:
 			return answer{err: errNotHTTP}
+		case old && c.header.ContentLength() == chunked: // faulty framing, by RFC 9112, 6.1
+			return answer{err: errChunkedTooOld}
 		case wantsBody:
-			return c.readBody(status, want)
+			a := c.readBody(status, want)
+			a.reusable = a.reusable && (!old || bytes.EqualFold(c.header.Peek("Connection"), []byte("keep-alive")))
+			return a
 		case final:
 			a := answer{status: status}
 			if status >= http.StatusMultipleChoices {
@@ -77,6 +84,14 @@ func (c *conn) peekStatus() (int, error) {
 		return 0, errNotHTTP
 	}
 	return status, nil
+}
+
+// relabel makes the buffered reply HTTP/1.1, and reports whether it was 1.0. In any other version
+// fasthttp drops Transfer-Encoding, and a list of failures between chunk sizes would read as a success.
+func (c *conn) relabel() (wasOld bool) {
+	line, _ := c.in.Peek(len("HTTP/1.1")) // as peekStatus has
+	wasOld, line[7] = line[7] == '0', '1'
+	return wasOld
 }
 
 func (c *conn) readHeader() error {
@@ -114,7 +129,7 @@ func (c *conn) readBody(status int, want expectation) answer {
 	switch length, encoding := c.header.ContentLength(), string(c.header.ContentEncoding()); {
 	case want.method == http.MethodHead || status == http.StatusNoContent:
 		a.reusable = c.skipBody(want.method, status, want.deadline)
-	case encoding != "" && encoding != "identity":
+	case encoding != "" && !strings.EqualFold(encoding, "identity"):
 		return answer{err: errEncoded}
 	case length > want.maxReply:
 		return answer{err: errReplyTooLarge}

@@ -54,6 +54,9 @@ func newTemplate(spec subscription.Spec, d *dialer) template {
 	if d.forwards() && d.proxy.User != nil {
 		t.headers = AppendHeader(t.headers, "Proxy-Authorization", basicAuth(d.proxy.User))
 	}
+	if _, given := HeaderOf(spec, "Accept-Encoding"); !given && (spec.Batch != nil || spec.Reply != nil) {
+		t.headers = AppendHeader(t.headers, "Accept-Encoding", "identity") // to name none is to accept any
+	}
 	contentType, _ := HeaderOf(spec, "Content-Type")
 	t.batchHeaders = AppendHeader(userAgent(spec), "Content-Type", cmp.Or(contentType, "application/json"))
 	connection, _ := HeaderOf(spec, "Connection")

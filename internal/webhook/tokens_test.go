@@ -121,6 +121,7 @@ func TestAnIssuersFailureNamesItsCauseAndNoSecret(t *testing.T) {
 		"redirects are not followed": answering(307, ""),
 		"no whole reply":             answering(200, "<html>hush"),
 		"a header cannot carry":      answering(200, `{"access_token": "hush\r\nX: y"}`),
+		"not a bearer token":         answering(200, `{"access_token": "hush", "token_type": "DPoP"}`),
 		"is out of reach":            at("http://" + testkit.ClosedPort(t)),
 		"is not trusted":             at(testkit.NewMutualTLSServer(t, testkit.NewAuthority(t), nil).URL),
 	} {
