@@ -92,7 +92,7 @@ func TestEachFormatBecomesJSON(t *testing.T) {
 	byGUID, err := new(sr.ConfluentHeader).AppendEncodeGUID(nil, order.GUID, []int{1, 0})
 	require.NoError(t, err)
 	for want, r := range map[string]*pushka.Record{
-		`{"note":"hi","line":{"price":{"cents":3}},"total":{"cents":4},"at":5,"tax":"\u0001A"}`: framed(avroOrder, "\x02\x04hi\x06\x08\x0a\x04\x01A"),
+		`{"at":5,"line":{"price":{"cents":3}},"note":"hi","tax":3.21,"total":{"cents":4}}`: framed(avroOrder, "\x02\x04hi\x06\x08\x0a\x04\x01A"),
 		`"raw"`:         framed(avroBytes, "raw"),
 		`{"x":1,"y":2}`: framed(avroUnion, "\x02\x02\x04"),
 		`{"order_id":"a","total":{"cents":7},"at":"1970-01-01T00:00:01Z","count":0}`: framed(protoOrder, "\x00\x0a\x01a\x12\x02\x08\x07\x1a\x02\x08\x01"),

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/pushka/pushka"
@@ -45,6 +46,16 @@ func (g *Registry) load(ctx context.Context, id schemaID) (convert converter, _ 
 		return nil, pushka.Permanent(fmt.Errorf("decode: %s cannot be used: %.200s", id, err.Error()))
 	}
 	return convert, nil
+}
+
+var errMisfit = errors.New("the value does not fit its schema")
+
+// checkJSON is JSON Schema's converter. Validation is the producer's job.
+func checkJSON(data []byte) ([]byte, error) {
+	if !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true)) {
+		return nil, errMisfit
+	}
+	return data, nil
 }
 
 func (g *Registry) fetch(ctx context.Context, id schemaID) (schema sr.Schema, err error) {

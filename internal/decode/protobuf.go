@@ -2,11 +2,9 @@ package decode
 
 import (
 	"context"
-	"errors"
 
 	"github.com/bufbuild/protocompile"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -16,40 +14,6 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 )
-
-var errMisfit = errors.New("the value does not fit its schema")
-
-// checkJSON is JSON Schema's converter. Validation is the producer's job.
-func checkJSON(data []byte) ([]byte, error) {
-	if !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true)) {
-		return nil, errMisfit
-	}
-	return data, nil
-}
-
-func compileAvro(text string, references []reference) (converter, error) {
-	var named avro.SchemaCache
-	for _, ref := range references {
-		if _, err := named.Parse(ref.text); err != nil {
-			return nil, err
-		}
-	}
-	schema, err := named.Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	isBytes := string(schema.Canonical()) == `"bytes"`
-	return func(data []byte) ([]byte, error) {
-		if isBytes { // which Confluent's serializer writes with no length
-			return schema.EncodeJSON(append([]byte{}, data...))
-		}
-		var value any
-		if rest, err := schema.Decode(data, &value, avro.TaggedUnions()); err != nil || len(rest) > 0 {
-			return nil, errMisfit
-		}
-		return schema.EncodeJSON(value)
-	}, nil
-}
 
 func compileProtobuf(ctx context.Context, text string, references []reference) (converter, error) {
 	const root = "(schema)"
