@@ -137,3 +137,17 @@ func TestTheExampleReceiversTakeSingleRecords(t *testing.T) {
 		})
 	}
 }
+
+func TestApplyWarnsOfATopicThatDoesNotExist(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1, nil)
+	p := s.serve()
+	apply := func(topic string, args ...string) string {
+		s.write("s.yaml", fmt.Sprintf("{name: %s, topics: [%s], url: %q}", s.name, topic, s.receiver.URL))
+		return s.clientOf(p.url)(0, append([]string{"sub", "apply", "s.yaml"}, args...)...)
+	}
+	assert.Contains(t, apply("odrers"), "pushka: warning: "+s.name+`: topic "odrers" does not exist`)
+	p.expect(200, "GET", s.path, "")
+	assert.Regexp(t, `"warnings": \[\s+"topic .+ordres.+ does not exist"`, apply("ordres", "--json"))
+	assert.NotContains(t, apply(s.topic), "warning")
+}

@@ -24,6 +24,8 @@ type change struct {
 	Action  service.Action `json:"action"`
 	Diff    string         `json:"diff,omitzero"`
 	Applied bool           `json:"applied"`
+	// Warnings are the problems that its status had just after the change.
+	Warnings []string `json:"warnings,omitempty"`
 
 	entry subfile.Entry
 	etag  string // of the revision that the diff is against
@@ -48,6 +50,7 @@ func (r *remote) applyCommand() *cobra.Command {
 			return err
 		}
 		pending, err := r.carryOut(ctx, changes, dryRun)
+		r.warnOfProblems(ctx, changes)
 		if r.json {
 			err = errors.Join(err, printJSON(r.Stdout, map[string]any{"dryRun": dryRun, "changes": changes}, true))
 		}
