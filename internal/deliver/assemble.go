@@ -41,11 +41,14 @@ type transport interface {
 }
 
 func (p Plan) connect() (transport, error) {
-	endpoint, err := p.Destinations.New(p.Spec, p.Dialect)
-	if err != nil || !p.Spec.IsGRPC() {
-		return endpoint, err
+	route, err := p.Destinations.Route(p.Spec)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.Spec.IsGRPC():
+		return rpc.New(p.Spec, route)
 	}
-	return rpc.New(p.Spec, endpoint.Route())
+	return webhook.New(p.Spec, route, p.Dialect)
 }
 
 func over(endpoint transport, spec subscription.Spec) Receiver {

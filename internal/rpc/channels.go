@@ -15,20 +15,14 @@ import (
 	"github.com/pushka/pushka/internal/webhook"
 )
 
-const (
-	// A connection takes no new calls from this age on, so a change in DNS takes effect.
-	maxConnectionAge = time.Minute
-	maxHeaderBytes   = 64 << 10
-)
+const maxHeaderBytes = 64 << 10
 
 // reconnecting keeps promise 5's retry within 2 s, where gRPC's default grows to two minutes.
 var reconnecting = backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second}
 
 // channels has one current connection. An older one is closed when its last call ends.
 type channels struct {
-	target  string
 	options []grpc.DialOption
-	maxAge  time.Duration
 
 	mu      sync.Mutex
 	current *channel
@@ -42,19 +36,18 @@ type channel struct {
 
 func newChannels(spec subscription.Spec, route webhook.Route) (*channels, error) {
 	security := insecure.NewCredentials()
-	if route.Secure {
+	if route.Secure() {
 		config, err := spec.TLS.Config()
 		if err != nil {
 			return nil, err
 		}
 		security = credentials.NewTLS(config)
 	}
-	// With passthrough, it is the route that looks the name up, and checks its addresses.
-	return &channels{target: "passthrough:///receiver", maxAge: maxConnectionAge, options: []grpc.DialOption{
+	return &channels{options: []grpc.DialOption{
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return route.Dial(ctx) }),
-		grpc.WithAuthority(route.Host), grpc.WithTransportCredentials(security), grpc.WithUserAgent("Pushka"),
+		grpc.WithAuthority(route.Host()), grpc.WithTransportCredentials(security), grpc.WithUserAgent("Pushka"),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnecting, MinConnectTimeout: time.Duration(spec.Timeout)}),
-		grpc.WithIdleTimeout(maxConnectionAge), grpc.WithMaxHeaderListSize(maxHeaderBytes), grpc.WithStatsHandler(witness{}),
+		grpc.WithIdleTimeout(webhook.MaxConnectionAge), grpc.WithMaxHeaderListSize(maxHeaderBytes), grpc.WithStatsHandler(witness{}),
 	}}, nil
 }
 
@@ -63,11 +56,12 @@ func (cs *channels) take() (*channel, error) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if now := time.Now(); cs.current == nil || now.After(cs.current.expires) {
-		conn, err := grpc.NewClient(cs.target, cs.options...)
+		// With passthrough, it is the route that looks the name up, and checks its addresses.
+		conn, err := grpc.NewClient("passthrough:///receiver", cs.options...)
 		if err != nil {
 			return nil, err
 		}
-		cs.replace(&channel{ClientConn: conn, expires: now.Add(cs.maxAge)})
+		cs.replace(&channel{ClientConn: conn, expires: now.Add(webhook.MaxConnectionAge)})
 	}
 	cs.current.calls++
 	return cs.current, nil

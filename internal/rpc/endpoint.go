@@ -2,8 +2,8 @@
 package rpc
 
 import (
-	"bytes"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,9 +20,6 @@ import (
 	"github.com/pushka/pushka/internal/webhook"
 	pushkav1 "github.com/pushka/pushka/proto/pushka/v1"
 )
-
-// replyBytesPerRecord is room for a record's id in a list of failures.
-const replyBytesPerRecord = 128
 
 // Endpoint is one subscription's receiver.
 type Endpoint struct {
@@ -54,11 +51,10 @@ func (e *Endpoint) Handle(ctx context.Context, r *pushka.Record) error {
 // HandleAndReply is a pushka.Replier.
 func (e *Endpoint) HandleAndReply(ctx context.Context, r *pushka.Record) ([]*pushka.Record, error) {
 	reply, err := e.deliver(ctx, r)
-	if err != nil || len(reply) == 0 {
+	if err != nil {
 		return nil, err
 	}
-	// The key is copied, since a reply may wait for longer than its record's memory is counted.
-	return []*pushka.Record{{Key: bytes.Clone(r.Key), Value: reply, Headers: []pushka.Header{{Key: "pushka-id", Value: r.AppendID(nil)}}}}, nil
+	return webhook.RepliesTo(r, reply, ""), nil
 }
 
 func (e *Endpoint) deliver(ctx context.Context, r *pushka.Record) (reply []byte, _ error) {
@@ -118,7 +114,7 @@ func (e *Endpoint) invoke(ctx context.Context, c call, bearer string) *outcome {
 	channel, err := e.channels.take()
 	if err == nil {
 		defer e.channels.release(channel)
-		err = channel.Invoke(ctx, c.method, c.request, c.response, grpc.MaxCallRecvMsgSize(defaults.MaxReplyBytes+replyBytesPerRecord*c.records))
+		err = channel.Invoke(ctx, c.method, c.request, c.response, grpc.MaxCallRecvMsgSize(defaults.MaxReplyBytes+webhook.ReplyBytesPerRecord*c.records))
 	}
 	result.status = status.Convert(err)
 	return result
@@ -128,11 +124,9 @@ func (e *Endpoint) invoke(ctx context.Context, c call, bearer string) *outcome {
 func (e *Endpoint) withTraceOf(r *pushka.Record) metadata.MD {
 	var trace metadata.MD
 	for _, h := range r.Headers {
-		switch name := strings.ToLower(h.Key); name {
-		case "traceparent", "tracestate", "baggage":
-			if e.metadata[name] == nil && !bytes.ContainsFunc(h.Value, func(c rune) bool { return c < ' ' || c > '~' }) {
-				trace = metadata.Join(trace, metadata.Pairs(name, string(h.Value)))
-			}
+		name := strings.ToLower(h.Key)
+		if slices.Contains(webhook.TraceHeaders, name) && e.metadata[name] == nil && webhook.IsPrintable(h.Value) {
+			trace = metadata.Join(trace, metadata.Pairs(name, string(h.Value)))
 		}
 	}
 	if trace == nil {

@@ -37,9 +37,9 @@ func connect(t *testing.T, spec subscription.Spec) *Endpoint {
 	t.Helper()
 	spec, err := spec.Resolve("test", subscription.Broker{})
 	require.NoError(t, err)
-	guarded, err := webhook.Destinations{}.New(spec, nil)
+	route, err := webhook.Destinations{}.Route(spec)
 	require.NoError(t, err)
-	e, err := New(spec, guarded.Route())
+	e, err := New(spec, route)
 	require.NoError(t, err)
 	t.Cleanup(e.Close)
 	return e

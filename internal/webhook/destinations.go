@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -11,7 +10,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/pushka/pushka/internal/refuse"
-	"github.com/pushka/pushka/internal/subscription"
 )
 
 // Destinations is where the subscriptions of an API's callers may send. The
@@ -38,50 +36,19 @@ func AllowOnly(hosts []string) (ds Destinations, _ error) {
 	return ds, nil
 }
 
-// New is the package's New, for an endpoint that keeps to the destinations.
-func (ds Destinations) New(spec subscription.Spec, dialect Dialect) (*Endpoint, error) {
-	e, err := New(spec, dialect)
+// dialer returns one for a URL that is among the destinations. field names the URL in errors.
+func (ds Destinations) dialer(field, address string) (*dialer, error) {
+	d, err := newDialer(field, address)
 	if err != nil {
 		return nil, err
 	}
-	target := e.dialer.target
-	port := cmp.Or(target.Port(), defaultPorts[target.Scheme])
-	if err := ds.check(target.Hostname(), port); err != nil {
-		return nil, refuse.Field("url", "%v", err)
+	if err := ds.check(d.target.Hostname(), portOf(d.target)); err != nil {
+		return nil, refuse.Field(field, "%v", err)
 	}
-	// A proxy or an ingress may route by this header, and not by the URL.
-	if host, given := HeaderOf(spec, "Host"); given {
-		named := url.URL{Host: host}
-		if err := ds.check(named.Hostname(), cmp.Or(named.Port(), port)); err != nil {
-			return nil, refuse.Field("headers.Host", "%v", err)
-		}
-	}
-	e.dialer.guard()
-	if e.tokens, err = ds.NewTokens(spec); err != nil {
-		return nil, err
-	}
-	return e, nil
-}
-
-// NewTokens returns the tokens of a resolved subscription, or nil if it has no
-// oauth2. Their issuer keeps to the destinations. It does no I/O.
-func (ds Destinations) NewTokens(spec subscription.Spec) (*Tokens, error) {
-	tokens, err := newTokens(spec)
-	if tokens == nil {
-		return nil, err
-	}
-	d := tokens.issuer.dialer
-	if err := ds.check(d.target.Hostname(), cmp.Or(d.target.Port(), defaultPorts[d.target.Scheme])); err != nil {
-		return nil, refuse.Field("oauth2.tokenUrl", "%v", err)
-	}
-	d.guard()
-	return tokens, nil
-}
-
-func (d *dialer) guard() {
 	if d.proxy == nil { // whose address is the operator's choice
 		d.tcp.Control = checkDialled
 	}
+	return d, nil
 }
 
 func (ds Destinations) check(host, port string) error {

@@ -62,15 +62,11 @@ func TestTheAllowList(t *testing.T) {
 func TestTheRuleSeesWhatANameResolvesToBeforeAnyConnection(t *testing.T) {
 	t.Parallel()
 	receiver := testkit.NewReceiver(t, nil)
-	spec, err := subscription.Spec{URL: strings.Replace(receiver.URL, "127.0.0.1", "localhost", 1)}.Resolve("test", subscription.Broker{})
-	require.NoError(t, err)
-	e, err := Destinations{}.New(spec, nil)
-	require.NoError(t, err)
-	defer e.Close()
-	require.NotNil(t, e.dialer.tcp.Control)
+	e := newEndpoint(t, subscription.Spec{URL: strings.Replace(receiver.URL, "127.0.0.1", "localhost", 1)})
+	require.NotNil(t, e.route.dialer.tcp.Control)
 
 	seen := make(chan string, 10)
-	e.dialer.tcp.Control = func(_, address string, _ syscall.RawConn) error { // as if loopback were forbidden
+	e.route.dialer.tcp.Control = func(_, address string, _ syscall.RawConn) error { // as if loopback were forbidden
 		seen <- "http://" + address
 		return errForbidden
 	}

@@ -1,22 +1,18 @@
 package webhook
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/http/httpproxy"
-	"golang.org/x/net/proxy"
 
 	"github.com/pushka/pushka/internal/refuse"
 )
@@ -32,13 +28,13 @@ type dialer struct {
 	own    *tls.Config // the subscription's roots and certificate, which are not for a proxy
 }
 
-func newDialer(address string) (*dialer, error) {
+func newDialer(field, address string) (*dialer, error) {
 	target, err := url.Parse(address)
 	if err == nil {
 		target.Host, err = httpguts.PunycodeHostPort(target.Host)
 	}
 	if err != nil {
-		return nil, refuse.Field("url", "has no valid host name")
+		return nil, refuse.Field(field, "has no valid host name")
 	}
 	d := &dialer{target: target, own: new(tls.Config), tls: &tls.Config{NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(4)}}
 	proxied := url.URL{Scheme: target.Scheme, Host: target.Host}
@@ -102,40 +98,6 @@ func (d *dialer) secure(ctx context.Context, c net.Conn, u *url.URL) (net.Conn, 
 	return secured, secured.HandshakeContext(ctx)
 }
 
-// tunnel asks the proxy at the other end of c to carry it on to the target.
-func (d *dialer) tunnel(c net.Conn) error {
-	target := hostPort(d.target)
-	if strings.HasPrefix(d.proxy.Scheme, "socks") {
-		socks, err := proxy.FromURL(d.proxy, connected{c})
-		if err == nil {
-			_, err = socks.Dial("tcp", target)
-		}
-		return err
-	}
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
-	if d.proxy.User != nil {
-		req.Header.Set("Proxy-Authorization", basicAuth(d.proxy.User))
-	}
-	if err := req.Write(c); err != nil {
-		return err
-	}
-	resp, err := http.ReadResponse(bufio.NewReader(io.LimitReader(byteByByte{c}, maxHeaderBytes)), req) //nolint:bodyclose // the body is the tunnel
-	if err == nil && resp.StatusCode/100 != 2 {
-		err = fmt.Errorf("answered CONNECT with HTTP %d", resp.StatusCode)
-	}
-	return err
-}
+func hostPort(u *url.URL) string { return net.JoinHostPort(u.Hostname(), portOf(u)) }
 
-// byteByByte keeps a buffer from reading past a proxy's answer: in HTTP/2 the server may speak first.
-type byteByByte struct{ io.Reader }
-
-func (r byteByByte) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }
-
-// connected is a proxy.Dialer whose connection is already made.
-type connected struct{ conn net.Conn }
-
-func (c connected) Dial(string, string) (net.Conn, error) { return c.conn, nil }
-
-func hostPort(u *url.URL) string {
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
-}
+func portOf(u *url.URL) string { return cmp.Or(u.Port(), defaultPorts[u.Scheme]) }

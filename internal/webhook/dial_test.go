@@ -47,8 +47,8 @@ func newSecureServer(t *testing.T) (server *httptest.Server, opened, open *atomi
 }
 
 func trust(e *Endpoint, server *httptest.Server) *Endpoint {
-	e.dialer.tls.RootCAs = x509.NewCertPool()
-	e.dialer.tls.RootCAs.AddCert(server.Certificate())
+	e.route.dialer.tls.RootCAs = x509.NewCertPool()
+	e.route.dialer.tls.RootCAs.AddCert(server.Certificate())
 	return e
 }
 
@@ -143,5 +143,5 @@ func TestTheProxyVariablesAreHeeded(t *testing.T) {
 		require.NoError(t, trust(newEndpoint(t, subscription.Spec{URL: test.url}), secure).Handle(t.Context(), &pushka.Record{}))
 		assert.Equal(t, test.want, <-asked)
 	}
-	assert.Nil(t, newEndpoint(t, subscription.Spec{URL: "http://direct.example.com"}).dialer.proxy)
+	assert.Nil(t, newEndpoint(t, subscription.Spec{URL: "http://direct.example.com"}).route.dialer.proxy)
 }

@@ -6,10 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/pushka/pushka"
@@ -25,73 +22,29 @@ type Dialect interface {
 	Judge(f *Failure) error
 }
 
-// Failure is a request that got no 2xx. Its text holds nothing of the URL's
-// path, the request or the reply.
-type Failure struct {
-	Status     int           // 0 if there was no answer
-	RetryAfter time.Duration // 0 if the answer had none
-	Sent       bool          // with no answer: the receiver may have seen the request
-	cause      error
-}
-
-func (f *Failure) Error() string {
-	switch {
-	case f.Status >= 300 && f.Status < 400:
-		return fmt.Sprintf("HTTP %d: redirects are not followed; use the URL that it points to", f.Status)
-	case f.Status != 0 && http.StatusText(f.Status) == "":
-		return fmt.Sprintf("HTTP %d", f.Status)
-	case f.Status != 0:
-		return fmt.Sprintf("HTTP %d %s", f.Status, http.StatusText(f.Status))
-	case !f.Sent:
-		return "no connection: " + f.cause.Error()
-	case errors.Is(f.cause, os.ErrDeadlineExceeded):
-		return "no answer within the time-out"
-	}
-	cause := f.cause
-	if op, ok := errors.AsType[*net.OpError](cause); ok {
-		cause = op.Err // without the local port, so that like failures read alike
-	}
-	return "the connection broke: " + cause.Error()
-}
-
 // Endpoint is one subscription's receiver. It shares nothing with any other, so
 // a receiver that hangs holds up only its own subscription.
 type Endpoint struct {
+	route    Route
 	dialect  Dialect
 	template template
-	timeout  time.Duration
 	encoding subscription.Encoding // of batches
-	dialer   *dialer
 	pool     pool
 	inFlight interrupter
-	tokens   *Tokens // nil without oauth2
 }
 
 // New returns the endpoint of a resolved subscription, which must be closed. A
-// nil dialect is Pushka's own.
-func New(spec subscription.Spec, dialect Dialect) (*Endpoint, error) {
-	d, err := newDialer(spec.URL)
-	if err != nil {
-		return nil, err
-	}
+// nil dialect is Pushka's own. It does no I/O.
+func New(spec subscription.Spec, route Route, dialect Dialect) (e *Endpoint, err error) {
 	if dialect == nil {
 		dialect = newNative(spec)
 	}
-	e := &Endpoint{
-		encoding: cmp.Or(spec.Batch, new(subscription.Batch)).Encoding,
-		dialect:  dialect, template: newTemplate(spec, d), timeout: time.Duration(spec.Timeout),
-		dialer: d, pool: pool{maxAge: maxConnectionAge},
+	e = &Endpoint{
+		route: route, dialect: dialect, template: newTemplate(spec, route.dialer),
+		encoding: cmp.Or(spec.Batch, new(subscription.Batch)).Encoding, pool: pool{maxAge: MaxConnectionAge},
 	}
-	if d.own, err = spec.TLS.Config(); err != nil {
-		return nil, err
-	}
-	if e.template.signer, err = newSigner(spec.Signing); err != nil {
-		return nil, err
-	}
-	if e.tokens, err = newTokens(spec); err != nil {
-		return nil, err
-	}
-	return e, nil
+	e.template.signer, err = newSigner(spec.Signing)
+	return e, err
 }
 
 // Handle is a pushka.Handler.
@@ -110,15 +63,30 @@ type request struct {
 }
 
 func (e *Endpoint) call(ctx context.Context, req request) answer {
-	if e.tokens != nil {
+	if e.route.Tokens != nil {
 		return e.callWithToken(ctx, req)
+	}
+	return e.connectAndSend(ctx, req)
+}
+
+// callWithToken sends a request that gets a 401 once more, with a new token.
+func (e *Endpoint) callWithToken(ctx context.Context, req request) answer {
+	var err error
+	if req.authorization, err = e.route.Tokens.Bearer(ctx); err != nil {
+		return answer{err: err}
+	}
+	if a := e.connectAndSend(ctx, req); a.status != http.StatusUnauthorized {
+		return a
+	}
+	if req.authorization, err = e.route.Tokens.Renew(ctx, req.authorization); err != nil {
+		return answer{err: err}
 	}
 	return e.connectAndSend(ctx, req)
 }
 
 func (e *Endpoint) connectAndSend(ctx context.Context, req request) answer {
 	now := time.Now()
-	deadline := now.Add(e.timeout)
+	deadline := now.Add(e.route.timeout)
 	if c := e.pool.take(now); c != nil {
 		// A server may close an idle connection at any moment, even as a request
 		// is on its way. That is nobody's failure: send it again on a new one.
@@ -126,7 +94,7 @@ func (e *Endpoint) connectAndSend(ctx context.Context, req request) answer {
 			return answer
 		}
 	}
-	c, err := e.dialer.dial(ctx, deadline)
+	c, err := e.route.dialer.dial(ctx, deadline)
 	if err != nil {
 		return answer{err: err, refused: true}
 	}

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/pushka/pushka/internal/subscription"
-	"github.com/pushka/pushka/source"
 )
 
 // issuer is an OAuth2 token endpoint.
@@ -27,12 +26,9 @@ type issuer struct {
 	client *http.Client
 }
 
-func newIssuer(spec subscription.Spec) (*issuer, error) {
+func newIssuer(spec subscription.Spec, ds Destinations) (*issuer, error) {
 	o := spec.OAuth2
-	d, err := newDialer(o.TokenURL)
-	if invalid, ok := errors.AsType[*source.FieldError](err); ok {
-		invalid.Field = "oauth2.tokenUrl"
-	}
+	d, err := ds.dialer("oauth2.tokenUrl", o.TokenURL)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +76,7 @@ func (i *issuer) ask(ctx context.Context) (*oauth2.Token, error) {
 		return nil, fmt.Errorf("the issuer at %s %s", i.dialer.target.Host, describeRefusal(err))
 	case !slices.Contains(bearerTypes, strings.ToLower(token.Type())):
 		return nil, fmt.Errorf("the issuer at %s sent what is not a bearer token, the only kind that Pushka can use", i.dialer.target.Host)
-	case !isPrintable([]byte(token.AccessToken)):
+	case !IsPrintable([]byte(token.AccessToken)):
 		return nil, fmt.Errorf("the issuer at %s sent a token that a header cannot carry", i.dialer.target.Host)
 	}
 	return token, nil

@@ -3,11 +3,9 @@ package webhook
 import (
 	"cmp"
 	"mime"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/cloudevents"
@@ -15,8 +13,8 @@ import (
 	"github.com/pushka/pushka/internal/subscription"
 )
 
-// maxRetryAfter keeps one wrong header from stopping a subscription for days.
-const maxRetryAfter = 10 * time.Minute
+// TraceHeaders are the headers of a record that also pass through under their own names.
+var TraceHeaders = []string{"traceparent", "tracestate", "baggage"}
 
 // native is Pushka's own dialect.
 type native struct {
@@ -34,7 +32,7 @@ func newNative(spec subscription.Spec) *native {
 	n := &native{retry: spec.Retry, hasBody: spec.HasBody(), cloudEvents: spec.Format == subscription.CloudEvents}
 	n.contentType, _ = HeaderOf(spec, "Content-Type")
 	n.userAgent = userAgent(spec)
-	for _, name := range []string{"traceparent", "tracestate", "baggage"} {
+	for _, name := range TraceHeaders {
 		if _, given := HeaderOf(spec, name); !given {
 			n.traceNames = append(n.traceNames, name)
 		}
@@ -70,7 +68,7 @@ func (n *native) Describe(head []byte, r *pushka.Record) (_, body []byte) {
 		head = percent.AppendName(append(head, "Pushka-Header-"...), h.Key)
 		head = AppendEscaped(head, "", h.Value)
 		for _, name := range n.traceNames {
-			if strings.EqualFold(h.Key, name) && isPrintable(h.Value) {
+			if strings.EqualFold(h.Key, name) && IsPrintable(h.Value) {
 				head = AppendHeader(head, name, h.Value)
 			}
 		}
@@ -125,34 +123,16 @@ func (n *native) validContentType(value []byte) string {
 		return *known
 	}
 	text := string(value)
-	if mediaType, _, err := mime.ParseMediaType(text); err != nil || !strings.Contains(mediaType, "/") || !isPrintable(value) {
+	if mediaType, _, err := mime.ParseMediaType(text); err != nil || !strings.Contains(mediaType, "/") || !IsPrintable(value) {
 		return ""
 	}
 	n.validType.Store(&text)
 	return text
 }
 
-func isPrintable(value []byte) bool {
+// IsPrintable reports whether a header can carry the value as it is, and it is not empty.
+func IsPrintable(value []byte) bool {
 	return len(value) > 0 && !slices.ContainsFunc(value, func(c byte) bool { return c < ' ' || c > '~' })
 }
 
 func (n *native) Judge(f *Failure) error { return Blame(n.retry, f, f) }
-
-// Blame is the table of promise 5. It marks cause with what f costs a record.
-func Blame(retry subscription.Retry, f *Failure, cause error) error {
-	err := cause
-	if f.RetryAfter > 0 {
-		err = pushka.RetryAfter(cause, min(f.RetryAfter, maxRetryAfter))
-	}
-	switch {
-	case slices.Contains(retry.Permanent, f.Status):
-		return pushka.Permanent(cause)
-	case slices.Contains(retry.Unavailable, f.Status) && (f.Status == http.StatusTooManyRequests || f.Status == http.StatusServiceUnavailable):
-		return pushka.Unavailable(err) // whose Retry-After holds back every record
-	case slices.Contains(retry.Unavailable, f.Status), f.Status == 0 && !f.Sent:
-		return pushka.Unavailable(cause)
-	case slices.Contains([]int{0, http.StatusForbidden, http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout}, f.Status):
-		return pushka.Ambiguous(err)
-	}
-	return err
-}

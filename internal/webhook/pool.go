@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// A connection is replaced at this age at the latest, so a change in DNS takes effect.
-	maxConnectionAge = time.Minute
+	// MaxConnectionAge is when a connection is replaced at the latest, so a change in DNS takes effect.
+	MaxConnectionAge = time.Minute
 	// One that was idle for this long is checked before use. For the others, which
 	// under load is all of them, the check would cost a tenth of the request.
 	checkIdleAfter = time.Millisecond

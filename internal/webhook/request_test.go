@@ -21,7 +21,9 @@ func newEndpoint(t *testing.T, spec subscription.Spec) *Endpoint {
 	t.Helper()
 	spec, err := spec.Resolve("test", subscription.Broker{})
 	require.NoError(t, err)
-	e, err := New(spec, nil)
+	route, err := Destinations{}.Route(spec)
+	require.NoError(t, err)
+	e, err := New(spec, route, nil)
 	require.NoError(t, err)
 	t.Cleanup(e.Close)
 	return e

@@ -1,28 +1,55 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"net"
+	"net/url"
 	"time"
+
+	"github.com/pushka/pushka/internal/refuse"
+	"github.com/pushka/pushka/internal/subscription"
 )
 
-// Route is the way to an endpoint's receiver, for gRPC to take.
+// Route is the way to a subscription's receiver, over HTTP or gRPC. It needs no closing.
 type Route struct {
-	Host   string  // with its port, if the URL has one
-	Secure bool    // the caller must add TLS
-	Tokens *Tokens // nil without oauth2
-	// Dial looks the host up anew, and keeps to the endpoint's destinations and proxy.
-	Dial func(context.Context) (net.Conn, error)
+	Tokens  *Tokens // nil without oauth2
+	dialer  *dialer
+	timeout time.Duration
 }
 
-// Route is for an endpoint with a grpc:// or grpcs:// URL, which sends nothing itself.
-func (e *Endpoint) Route() Route {
-	target := e.dialer.target
-	return Route{target.Host, target.Scheme == "grpcs", e.tokens, func(ctx context.Context) (net.Conn, error) {
-		c, err := e.dialer.dial(ctx, time.Now().Add(e.timeout))
-		if err != nil {
-			return nil, err
+// Route refuses a resolved subscription whose receiver or issuer is not among
+// the destinations. It does no I/O.
+func (ds Destinations) Route(spec subscription.Spec) (r Route, err error) {
+	r.timeout = time.Duration(spec.Timeout)
+	if r.dialer, err = ds.dialer("url", spec.URL); err != nil {
+		return r, err
+	}
+	// A proxy or an ingress may route by this header, and not by the URL.
+	if host, given := HeaderOf(spec, "Host"); given {
+		named := url.URL{Host: host}
+		if err := ds.check(named.Hostname(), cmp.Or(named.Port(), portOf(r.dialer.target))); err != nil {
+			return r, refuse.Field("headers.Host", "%v", err)
 		}
-		return c.Conn, nil
-	}}
+	}
+	if r.dialer.own, err = spec.TLS.Config(); err != nil {
+		return r, err
+	}
+	r.Tokens, err = newTokens(spec, ds)
+	return r, err
+}
+
+// Host is the receiver's, with its port if the URL has one.
+func (r Route) Host() string { return r.dialer.target.Host }
+
+// Secure reports whether the URL is grpcs://, whose TLS Dial leaves to its caller.
+func (r Route) Secure() bool { return r.dialer.target.Scheme == "grpcs" }
+
+// Dial looks the host up anew, and keeps to the destinations and the proxy.
+func (r Route) Dial(ctx context.Context) (net.Conn, error) {
+	c, err := r.dialer.dial(ctx, time.Now().Add(r.timeout))
+	if err != nil {
+		return nil, err
+	}
+	return c.Conn, nil
 }

@@ -18,11 +18,10 @@ func TestARouteDialsThroughTheGuard(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
-	e, err := Destinations{}.New(newSpec(t, "grpc://"+server.Listener.Addr().String()), nil)
-	require.NoError(t, err)
-	require.NotNil(t, e.dialer.tcp.Control)
-	e.dialer.tcp.Control = func(string, string, syscall.RawConn) error { return errForbidden }
-	_, err = e.Route().Dial(t.Context())
+	route := newRoute(t, "grpc://"+server.Listener.Addr().String())
+	require.NotNil(t, route.dialer.tcp.Control)
+	route.dialer.tcp.Control = func(string, string, syscall.RawConn) error { return errForbidden }
+	_, err := route.Dial(t.Context())
 	assert.ErrorIs(t, err, errForbidden)
 }
 
@@ -36,10 +35,9 @@ func TestARouteKeepsWhatAServerSaysFirstInATunnel(t *testing.T) {
 	defer proxy.Close()
 	t.Setenv("HTTPS_PROXY", proxy.URL)
 	t.Setenv("NO_PROXY", "other.test")
-	e, err := New(newSpec(t, "grpc://receiver.test"), nil)
-	require.NoError(t, err)
-	require.Equal(t, &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()}, e.dialer.proxy)
-	c, err := e.Route().Dial(t.Context())
+	route := newRoute(t, "grpc://receiver.test")
+	require.Equal(t, &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()}, route.dialer.proxy)
+	c, err := route.Dial(t.Context())
 	require.NoError(t, err)
 	defer c.Close()
 	said, err := io.ReadAll(c)
@@ -47,9 +45,11 @@ func TestARouteKeepsWhatAServerSaysFirstInATunnel(t *testing.T) {
 	assert.Equal(t, "after CONNECT", string(said))
 }
 
-func newSpec(t *testing.T, address string) subscription.Spec {
+func newRoute(t *testing.T, address string) Route {
 	t.Helper()
 	spec, err := subscription.Spec{URL: address}.Resolve("test", subscription.Broker{})
 	require.NoError(t, err)
-	return spec
+	route, err := Destinations{}.Route(spec)
+	require.NoError(t, err)
+	return route
 }

@@ -27,7 +27,7 @@ func TestARefusalOnEitherSideOfTLSIsNoConnection(t *testing.T) {
 		for _, size := range []int{1, 8 << 20} {
 			send := func(settings *subscription.TLS) error {
 				e := newEndpoint(t, subscription.Spec{URL: server.URL, TLS: settings})
-				e.dialer.tls.MaxVersion = version
+				e.route.dialer.tls.MaxVersion = version
 				return e.Handle(t.Context(), &pushka.Record{Value: make([]byte, size)})
 			}
 			require.NoError(t, send(settings(authority, authority)))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -42,11 +41,11 @@ func (g *grant) lastsUntil(limit time.Time) bool {
 }
 
 // newTokens returns nil for a subscription without oauth2.
-func newTokens(spec subscription.Spec) (*Tokens, error) {
+func newTokens(spec subscription.Spec, ds Destinations) (*Tokens, error) {
 	if spec.OAuth2 == nil {
 		return nil, nil
 	}
-	issuer, err := newIssuer(spec)
+	issuer, err := newIssuer(spec, ds)
 	if err != nil {
 		return nil, err
 	}
@@ -119,18 +118,3 @@ func (t *Tokens) replace(ctx context.Context, seen *grant) (string, error) {
 }
 
 func noToken(cause error) error { return pushka.Unavailable(fmt.Errorf("%w: %w", errNoToken, cause)) }
-
-// callWithToken sends a request that gets a 401 once more, with a new token.
-func (e *Endpoint) callWithToken(ctx context.Context, req request) answer {
-	var err error
-	if req.authorization, err = e.tokens.Bearer(ctx); err != nil {
-		return answer{err: err}
-	}
-	if a := e.connectAndSend(ctx, req); a.status != http.StatusUnauthorized {
-		return a
-	}
-	if req.authorization, err = e.tokens.Renew(ctx, req.authorization); err != nil {
-		return answer{err: err}
-	}
-	return e.connectAndSend(ctx, req)
-}

@@ -67,9 +67,9 @@ func TestATokenIsRenewedEarlyAndServesUntilItExpiresIfThatFails(t *testing.T) {
 	issuer := &testkit.Issuer{Secret: "hush", Lifetime: 3600}
 	e := guardedBy(t, issuer)
 	age := func(d time.Duration) {
-		g := *e.tokens.latest.Load()
+		g := *e.route.Tokens.latest.Load()
 		g.answered, g.renews, g.expires = g.answered.Add(-d), g.renews.Add(-d), g.expires.Add(-d)
-		e.tokens.latest.Store(&g)
+		e.route.Tokens.latest.Store(&g)
 	}
 	send := func() error { return e.Handle(t.Context(), &pushka.Record{}) }
 	require.NoError(t, send())
@@ -143,7 +143,7 @@ func TestAHungIssuerEndsWithTheTimeoutOrTheCallersContext(t *testing.T) {
 	spec := subscription.Spec{URL: testkit.NewReceiver(t, nil).URL, OAuth2: client, Timeout: subscription.Duration(time.Hour)}
 	e := newEndpoint(t, spec)
 	assert.ErrorIs(t, e.Handle(ctx, &pushka.Record{}), context.Canceled)
-	assert.NoError(t, e.tokens.latest.Load().err, "which other callers would get")
+	assert.NoError(t, e.route.Tokens.latest.Load().err, "which other callers would get")
 
 	spec.Timeout = subscription.Duration(50 * time.Millisecond)
 	assert.ErrorContains(t, newEndpoint(t, spec).Handle(t.Context(), &pushka.Record{}), "no answer within the time-out")
@@ -156,14 +156,12 @@ func TestAnIssuerKeepsToTheDestinations(t *testing.T) {
 	require.NoError(t, err)
 	onlyReceiver, err := AllowOnly([]string{receiver.Listener.Addr().String()})
 	require.NoError(t, err)
-	_, err = onlyReceiver.New(spec, nil)
+	_, err = onlyReceiver.Route(spec)
 	assert.ErrorContains(t, err, "oauth2.tokenUrl: this host and port are not among")
 
-	e, err := Destinations{}.New(spec, nil)
-	require.NoError(t, err)
-	defer e.Close()
-	require.NotNil(t, e.tokens.issuer.dialer.tcp.Control)
-	e.tokens.issuer.dialer.tcp.Control = func(string, string, syscall.RawConn) error { return errForbidden } // as if loopback were
+	e := newEndpoint(t, spec)
+	require.NotNil(t, e.route.Tokens.issuer.dialer.tcp.Control)
+	e.route.Tokens.issuer.dialer.tcp.Control = func(string, string, syscall.RawConn) error { return errForbidden } // as if loopback were
 	assert.ErrorContains(t, e.Handle(t.Context(), &pushka.Record{}), errForbidden.Error())
 	assert.Zero(t, issuer.Asked.Load())
 }
