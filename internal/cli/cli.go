@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -79,27 +78,4 @@ func (p Process) getenv(name string) string {
 		}
 	}
 	return value
-}
-
-// logLevel is a flag that takes slog's levels and Spring's.
-type logLevel struct{ slog.Level }
-
-var logLevels = map[string]slog.Level{
-	"all": slog.LevelDebug, "trace": slog.LevelDebug, "debug": slog.LevelDebug, "info": slog.LevelInfo,
-	"warn": slog.LevelWarn, "error": slog.LevelError, "fatal": slog.LevelError, "off": slog.LevelError + 1, "false": slog.LevelError + 1,
-}
-
-func (l *logLevel) Type() string { return "level" }
-
-func (l *logLevel) Set(name string) error {
-	level, known := logLevels[strings.ToLower(name)]
-	if !known {
-		return fmt.Errorf("%q is not debug, info, warn, error or off", name)
-	}
-	l.Level = level
-	return nil
-}
-
-func (l *logLevel) logger(to io.Writer) *slog.Logger {
-	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: l.Level}))
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 
@@ -56,7 +57,7 @@ func runDev(ctx context.Context, p Process, listen string) error {
 	if address, err := net.ResolveTCPAddr("tcp", listen); err == nil && !address.IP.IsLoopback() {
 		return fmt.Errorf("--listen: dev stays on loopback, as in %s; use serve for more", defaultListen)
 	}
-	cfg := serveConfig{serveFlags: serveFlags{listen: listen, maxBufferedBytes: defaultBudget, level: logLevel{slog.LevelWarn}}}
+	cfg := serveConfig{serveFlags: serveFlags{listen: listen, maxBufferedBytes: defaultBudget, log: logFlags{level: logLevel{slog.LevelWarn}}}}
 	listener, err := cfg.openListener()
 	if err != nil {
 		return err
@@ -81,12 +82,12 @@ func runDev(ctx context.Context, p Process, listen string) error {
 	cfg.cluster.node = "dev"
 	cfg.brokers = []subscription.Broker{{Name: defaultBroker, Addresses: broker.ListenAddrs()}}
 
-	apiURL, receiverURL := "http://"+listener.Addr().String(), "http://"+receiver.Addr().String()
+	apiURL, receiverURL := &url.URL{Scheme: "http", Host: listener.Addr().String()}, "http://"+receiver.Addr().String()
 	group, ctx := errgroup.WithContext(ctx)
 	drained, stopReceiver := context.WithCancel(context.Background())
 	group.Go(func() error {
 		defer stopReceiver()
-		return cfg.serve(ctx, listener, cfg.level.logger(p.Stderr))
+		return cfg.serve(ctx, listener, cfg.log.logger(p.Stderr))
 	})
 	group.Go(func() error {
 		return serveUntil(drained, &http.Server{Handler: sampleReceiver(p.Stdout), ReadHeaderTimeout: time.Minute}, receiver, func() {})

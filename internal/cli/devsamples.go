@@ -3,58 +3,41 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
 	"math/rand/v2"
-	"net/http"
-	"strings"
-	"sync"
+	"net/url"
 	"time"
-	"unicode"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pushka/pushka/internal/client"
+	"github.com/pushka/pushka/internal/subscription"
 )
 
-// sampleSubscriptions each take the receiver's URL.
-var sampleSubscriptions = map[string]string{
-	"demo":    `{"topics": ["orders"], "url": "%s/orders"}`,
-	"ledger":  `{"topics": ["payments"], "url": "%s/ledger"}`,
-	"billing": `{"topics": ["payments"], "url": "%s/billing", "retry": {"maxDelay": "15s", "permanent": [402, 422]}}`,
-}
-
-func subscribeSamples(ctx context.Context, apiURL, receiverURL string) error {
-	for name, spec := range sampleSubscriptions {
-		if err := subscribeSample(ctx, apiURL+"/v1/subscriptions/"+name, fmt.Sprintf(spec, receiverURL)); err != nil {
+func subscribeSamples(ctx context.Context, server *url.URL, receiverURL string) error {
+	api := client.New(client.Config{Server: server})
+	defer api.Close()
+	orders, payments := []subscription.Topic{{Name: "orders"}}, []subscription.Topic{{Name: "payments"}}
+	picky := subscription.Retry{MaxDelay: subscription.Duration(15 * time.Second), Permanent: []int{402, 422}}
+	for name, spec := range map[string]subscription.Spec{
+		"demo":    {Topics: orders, URL: receiverURL + "/orders"},
+		"ledger":  {Topics: payments, URL: receiverURL + "/ledger"},
+		"billing": {Topics: payments, URL: receiverURL + "/billing", Retry: picky},
+	} {
+		if err := api.Put(ctx, name, spec, ""); err != nil {
 			return fmt.Errorf("subscribing %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func subscribeSample(ctx context.Context, address, spec string) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPut, address, strings.NewReader(spec))
-	if err != nil {
-		return err
-	}
-	req.Close = true
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if reply, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusCreated {
-		return fmt.Errorf("%s: %s", resp.Status, reply)
-	}
-	return nil
-}
-
 // produceSamples writes an order each second, and payments in a slow wave, until ctx ends.
 func produceSamples(ctx context.Context, brokers []string) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer producer.Close()
 	const ticksPerOrder = 5
 	ticker := time.NewTicker(time.Second / ticksPerOrder)
 	defer ticker.Stop()
@@ -67,7 +50,7 @@ func produceSamples(ctx context.Context, brokers []string) error {
 			payments++
 			records = append(records, samplePayment(payments))
 		}
-		if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		if err := producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
 			return err
 		}
 		select {
@@ -103,57 +86,4 @@ func jsonRecord(topic, key, value string) *kgo.Record {
 		Topic: topic, Key: []byte(key), Value: []byte(value),
 		Headers: []kgo.RecordHeader{{Key: "content-type", Value: []byte("application/json")}},
 	}
-}
-
-// sampleReceiver prints every request but those of the two busy subscriptions.
-func sampleReceiver(out io.Writer) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("/", printer(out))
-	mux.Handle("/billing", billing())
-	mux.HandleFunc("/ledger", func(http.ResponseWriter, *http.Request) {})
-	return mux
-}
-
-// billing always fails on an unknown currency, which sticks its key until it is
-// skipped. It refuses a bad card only once, so that a redrive succeeds.
-func billing() http.Handler {
-	var refused sync.Map
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(io.LimitReader(r.Body, 200))
-		time.Sleep(time.Duration((8 + 10*rand.ExpFloat64()) * float64(time.Millisecond)))
-		if strings.Contains(string(body), `"XXX"`) {
-			w.WriteHeader(http.StatusInternalServerError)
-			return
-		}
-		for card, status := range map[string]int{`"declined"`: http.StatusPaymentRequired, `"expired"`: http.StatusUnprocessableEntity} {
-			if strings.Contains(string(body), card) {
-				if _, again := refused.LoadOrStore(r.Header.Get("Pushka-Id"), true); !again {
-					w.WriteHeader(status)
-				}
-				return
-			}
-		}
-	})
-}
-
-// printer is a receiver that prints a line for each request.
-func printer(out io.Writer) http.Handler {
-	var turn sync.Mutex
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(io.LimitReader(r.Body, 200))
-		line := fmt.Sprintf("delivered  %s %s  %s/%s offset %s  key %s  %s", r.Method, r.URL.Path,
-			r.Header.Get("Pushka-Topic"), r.Header.Get("Pushka-Partition"), r.Header.Get("Pushka-Offset"), r.Header.Get("Pushka-Key"), body)
-		turn.Lock()
-		defer turn.Unlock()
-		fmt.Fprintln(out, strings.Map(printable, line))
-		w.WriteHeader(http.StatusNoContent)
-	})
-}
-
-// printable keeps a record from steering the terminal.
-func printable(c rune) rune {
-	if unicode.IsControl(c) {
-		return ' '
-	}
-	return c
 }

@@ -36,7 +36,7 @@ func migrateCommand(p Process) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			target, err := cfg.openCluster("", cfg.level.logger(p.Stderr))
+			target, err := cfg.openCluster("", cfg.log.logger(p.Stderr))
 			if err != nil {
 				return err
 			}

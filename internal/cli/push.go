@@ -22,8 +22,7 @@ type pushFlags struct {
 	broker                    brokerFlags
 	topics, patterns, headers []string
 	spec                      subscription.Spec
-	level                     logLevel
-	format                    logFormat
+	log                       logFlags
 }
 
 func pushCommand(p Process) *cobra.Command {
@@ -54,11 +53,10 @@ func pushCommand(p Process) *cobra.Command {
 	flags.IntVar((*int)(&f.spec.Concurrency), "concurrency", defaults.Concurrency, "requests in flight")
 	flags.StringVar(&f.spec.Method, "method", "POST", "the HTTP method")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a header for every request, as `'Name: value'`; may be repeated")
-	flags.DurationVar((*time.Duration)(&f.spec.Timeout), "timeout", 30*time.Second, "how long a request may take")
+	flags.DurationVar((*time.Duration)(&f.spec.Timeout), "timeout", subscription.DefaultTimeout, "how long a request may take")
 	flags.IntVar(&f.spec.Retry.Attempts, "attempts", 0, "attempts before a record is dead-lettered; 0 is no limit")
 	flags.StringVar(&f.spec.DeadLetter.Topic, "dead-letter-topic", "", "where dead letters go (default pushka.dead.GROUP)")
-	flags.Var(&f.level, "log-level", "debug, info, warn, error or off")
-	flags.Var(&f.format, "log-format", "text (the default) or json")
+	f.log.register(flags)
 	return cmd
 }
 
@@ -71,7 +69,7 @@ func (f *pushFlags) run(cmd *cobra.Command, p Process) error {
 	if err != nil {
 		return err
 	}
-	ctx, logger := cmd.Context(), f.format.logger(f.level, p.Stderr)
+	ctx, logger := cmd.Context(), f.log.logger(p.Stderr)
 	wantsSpans, err := p.wantsSpans()
 	if err != nil {
 		return err

@@ -9,15 +9,12 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/pushka/pushka/internal/client"
-	"github.com/pushka/pushka/internal/subscription"
 	"github.com/pushka/pushka/internal/usertext"
 )
 
@@ -32,30 +29,6 @@ type remote struct {
 	api   *client.Client // while a command runs
 }
 
-// group makes a noun of verbs.
-func (r *remote) group(use, short string, verbs ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: use, Short: short,
-		// Without these, a misspelt verb would print the help and exit with 0.
-		Args: knownVerb,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	r.register(cmd.PersistentFlags())
-	cmd.AddCommand(verbs...)
-	return cmd
-}
-
-func knownVerb(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var verbs []string
-	for _, verb := range cmd.Commands() {
-		verbs = append(verbs, verb.Name())
-	}
-	return fmt.Errorf("unknown command %q for %q, which has %s", args[0], cmd.CommandPath(), strings.Join(verbs, ", "))
-}
-
 func (r *remote) register(flags *pflag.FlagSet) {
 	r.flags = flags
 	r.flags.StringVar(&r.server, "server", "http://"+defaultListen, "the service's `URL`")
@@ -63,42 +36,6 @@ func (r *remote) register(flags *pflag.FlagSet) {
 	r.flags.StringVar(&r.caFile, "ca-file", "", "a PEM `file` with the authorities to trust for https, in place of the system's")
 	r.flags.DurationVar(&r.timeout, "request-timeout", 2*time.Minute, "how long one call may take, a drain included")
 	r.flags.BoolVar(&r.json, "json", false, "print JSON, for scripts")
-}
-
-// verb has a command run with r.api set. Its Use says which arguments it takes:
-// those in [ ] are optional, and one with ... may be repeated.
-func (r *remote) verb(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
-	_, usage, _ := strings.Cut(cmd.Use, " ")
-	words := strings.Fields(usage)
-	isName := func(i int) bool { return len(words) > 0 && strings.Contains(words[min(i, len(words)-1)], "NAME") }
-	hasRoom := func(n int) bool { return n <= len(words) || strings.Contains(usage, "...") }
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) < len(words)-strings.Count(usage, "[") || !hasRoom(len(args)) {
-			return fmt.Errorf("got %s; the usage is: %s", counted(len(args), "argument"), cmd.UseLine())
-		}
-		for i, arg := range args {
-			if err := subscription.CheckName(arg); isName(i) && err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if cmd.ValidArgsFunction == nil {
-		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-			if !isName(len(args)) || !hasRoom(len(args)+1) {
-				return nil, cobra.ShellCompDirectiveNoFileComp
-			}
-			return r.completeName(cmd, args, prefix), cobra.ShellCompDirectiveNoFileComp
-		}
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := r.connect(); err != nil {
-			return err
-		}
-		defer r.api.Close()
-		return withRemedy(run(cmd.Context(), args))
-	}
-	return cmd
 }
 
 func (r *remote) connect() error {
@@ -149,24 +86,6 @@ func withRemedy(err error) error {
 		return exitError{exitDenied, errors.New("the service's token is missing or wrong; give it with --token-file or PUSHKA_TOKEN")}
 	}
 	return err
-}
-
-// completeName offers nothing if the service does not answer soon.
-func (r *remote) completeName(cmd *cobra.Command, taken []string, prefix string) (names []string) {
-	if r.setFromVariables(cmd.Flags()) != nil || r.connect() != nil {
-		return nil
-	}
-	defer r.api.Close()
-	ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
-	defer cancel()
-	list, _ := r.api.List(ctx)
-	all, _ := decodeAll(list.Subscriptions)
-	for _, named := range all {
-		if strings.HasPrefix(named.Name, prefix) && !slices.Contains(taken, named.Name) {
-			names = append(names, escaped(named.Name))
-		}
-	}
-	return names
 }
 
 // suggest spells a command that reaches the same service when it is pasted.

@@ -24,7 +24,7 @@ func serveCommand(p Process) *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use:     "serve",
-		Short:   "Run the service: subscriptions over a REST API, kept in a folder",
+		Short:   "Run the service: subscriptions over a REST API, kept in a folder or in Kafka",
 		Example: "  pushka serve --brokers localhost:9092 --data /var/lib/pushka\n  pushka serve --config application.yml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -36,7 +36,7 @@ func serveCommand(p Process) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cfg.serve(cmd.Context(), listener, cfg.format.logger(cfg.level, p.Stderr))
+			return cfg.serve(cmd.Context(), listener, cfg.log.logger(p.Stderr))
 		},
 	}
 	f.register(cmd.Flags())

@@ -38,7 +38,7 @@ type refusal struct {
 
 const unknown = "Unknown exception"
 
-func writeRefusal(status int, reason string, cause error) *refusal {
+func refusing(status int, reason string, cause error) *refusal {
 	if cause == nil {
 		return &refusal{Reason: reason, Details: "none", status: status}
 	}
@@ -59,7 +59,7 @@ func (h Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case path == "subscription" && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		data, refused = h.list(r)
 	case r.Method != http.MethodPost:
-		refused = writeRefusal(http.StatusMethodNotAllowed, "METHOD_NOT_SUPPORTED", nil)
+		refused = refusing(http.StatusMethodNotAllowed, "METHOD_NOT_SUPPORTED", nil)
 	default:
 		data, refused = h.change(r, path == "subscription")
 	}
@@ -73,7 +73,7 @@ func (h Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h Routes) list(r *http.Request) (consumers []*consumer, _ *refusal) {
 	entries, _, err := h.Service.List(r.Context())
 	if err != nil {
-		return nil, writeRefusal(http.StatusInternalServerError, unknown, err)
+		return nil, refusing(http.StatusInternalServerError, unknown, err)
 	}
 	for _, entry := range entries {
 		if d, ours := entry.Dialect.(*dialect); ours {
@@ -96,11 +96,11 @@ func (h Routes) change(r *http.Request, subscribe bool) (*consumer, *refusal) {
 
 func (h Routes) subscribe(r *http.Request, c *consumer) *refusal {
 	if err := c.checkSendable(); err != nil {
-		return writeRefusal(http.StatusBadRequest, "ARGUMENT_NOT_VALID", err)
+		return refusing(http.StatusBadRequest, "ARGUMENT_NOT_VALID", err)
 	}
 	broker, known := h.Brokers.of(c)
 	if !known {
-		return writeRefusal(http.StatusBadRequest, noBroker(c), nil)
+		return refusing(http.StatusBadRequest, noBroker(c), nil)
 	}
 	entry, err := c.entry(broker)
 	if err == nil {
@@ -108,9 +108,9 @@ func (h Routes) subscribe(r *http.Request, c *consumer) *refusal {
 	}
 	switch {
 	case errors.Is(err, service.ErrPrecondition):
-		return writeRefusal(http.StatusBadRequest, "Cannot register consumer: Same consumer was already found!", nil)
+		return refusing(http.StatusBadRequest, "Cannot register consumer: Same consumer was already found!", nil)
 	case err != nil:
-		return writeRefusal(http.StatusBadRequest, "Cannot register consumer: "+err.Error(), nil)
+		return refusing(http.StatusBadRequest, "Cannot register consumer: "+err.Error(), nil)
 	}
 	audit.Log(h.Logger, r, "create", entry.Name, "url", subscription.RedactURL(entry.Spec.URL))
 	return nil
@@ -121,11 +121,11 @@ func (h Routes) unsubscribe(r *http.Request, c *consumer) *refusal {
 	_, known := h.Brokers.of(c)
 	switch err := h.Service.Delete(r.Context(), c.name(), service.Conditions{}); {
 	case errors.Is(err, source.ErrNotFound) && !known:
-		return writeRefusal(http.StatusInternalServerError, reason+noBroker(c), nil)
+		return refusing(http.StatusInternalServerError, reason+noBroker(c), nil)
 	case errors.Is(err, source.ErrNotFound):
-		return writeRefusal(http.StatusInternalServerError, reason+"Consumer not registered yet", nil)
+		return refusing(http.StatusInternalServerError, reason+"Consumer not registered yet", nil)
 	case err != nil:
-		return writeRefusal(http.StatusInternalServerError, reason+err.Error(), nil)
+		return refusing(http.StatusInternalServerError, reason+err.Error(), nil)
 	}
 	audit.Log(h.Logger, r, "delete", c.name())
 	return nil
@@ -136,20 +136,20 @@ func noBroker(c *consumer) string { return fmt.Sprintf("No brokers with name=%s 
 func read(r *http.Request) (*consumer, *refusal) {
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if mediaType != "application/json" && !strings.HasSuffix(mediaType, "+json") {
-		return nil, writeRefusal(http.StatusInternalServerError, unknown, errors.New("send the header Content-Type: application/json"))
+		return nil, refusing(http.StatusInternalServerError, unknown, errors.New("send the header Content-Type: application/json"))
 	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
-		return nil, writeRefusal(http.StatusBadRequest, "JSON_EXCEPTION", err)
+		return nil, refusing(http.StatusBadRequest, "JSON_EXCEPTION", err)
 	} else if len(bytes.TrimSpace(body)) == 0 {
-		return nil, writeRefusal(http.StatusInternalServerError, unknown, errors.New("the body is empty; send a subscription"))
+		return nil, refusing(http.StatusInternalServerError, unknown, errors.New("the body is empty; send a subscription"))
 	}
 	c, err := parse(body, false)
 	if err != nil {
-		return nil, writeRefusal(http.StatusBadRequest, "JSON_EXCEPTION", err)
+		return nil, refusing(http.StatusBadRequest, "JSON_EXCEPTION", err)
 	}
 	if err := c.validate(); err != nil {
-		return nil, writeRefusal(http.StatusBadRequest, "ARGUMENT_NOT_VALID", err)
+		return nil, refusing(http.StatusBadRequest, "ARGUMENT_NOT_VALID", err)
 	}
 	return c, nil
 }

@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"github.com/pushka/pushka"
-	"github.com/pushka/pushka/internal/broker"
-	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/defaults"
 	"github.com/pushka/pushka/internal/kafka/property"
 )
+
+// DefaultTimeout is how long a request may take.
+const DefaultTimeout = 30 * time.Second
 
 // Spec is a subscription. docs/service.md describes each field.
 type Spec struct {
@@ -82,25 +83,6 @@ type Commit struct {
 	MaxUncommitted Count    `json:"maxUncommitted,omitzero"`
 }
 
-// Broker is a cluster that the service is configured with.
-type Broker struct {
-	Name       string
-	Addresses  []string // one each; if empty, bootstrap.servers
-	Properties map[string]string
-}
-
-// IsKafka reports whether the broker is of no other kind.
-func (b Broker) IsKafka() bool { return broker.KindOf(b.Addresses) == broker.Kafka }
-
-// DeadLetterTopic is the default for a subscription.
-func (b Broker) DeadLetterTopic(name string) string { return broker.DeadLetterTopic(b.Addresses, name) }
-
-// Open checks the broker's settings, and does no I/O.
-func (b Broker) Open() (contract.Broker, error) {
-	opened, _, err := broker.Open(b.Addresses, b.Properties, nil)
-	return opened, err
-}
-
 // Resolve checks the fields that the library does not, and fills in every
 // default, so that a stored subscription keeps its meaning when defaults change.
 func (s Spec) Resolve(name string, on Broker) (Spec, error) {
@@ -115,7 +97,7 @@ func (s Spec) Resolve(name string, on Broker) (Spec, error) {
 		s.Start = cmp.Or(s.Start, settings.Reset, pushka.Latest)
 	}
 	s.Broker, s.Group, s.Order = on.Name, cmp.Or(s.Group, name), cmp.Or(s.Order, pushka.ByKey)
-	s.Method, s.Timeout = cmp.Or(s.Method, http.MethodPost), cmp.Or(s.Timeout, Duration(30*time.Second))
+	s.Method, s.Timeout = cmp.Or(s.Method, http.MethodPost), cmp.Or(s.Timeout, Duration(DefaultTimeout))
 	if !s.HasBody() {
 		s.QueryParam = cmp.Or(s.QueryParam, "message")
 	}

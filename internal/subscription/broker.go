@@ -1,0 +1,25 @@
+package subscription
+
+import (
+	"github.com/pushka/pushka/internal/broker"
+	"github.com/pushka/pushka/internal/contract"
+)
+
+// Broker is a cluster that the service is configured with.
+type Broker struct {
+	Name       string
+	Addresses  []string // one each; if empty, bootstrap.servers
+	Properties map[string]string
+}
+
+// IsKafka reports whether the broker is of no other kind.
+func (b Broker) IsKafka() bool { return broker.KindOf(b.Addresses) == broker.Kafka }
+
+// DeadLetterTopic is the default for a subscription.
+func (b Broker) DeadLetterTopic(name string) string { return broker.DeadLetterTopic(b.Addresses, name) }
+
+// Open checks the broker's settings, and does no I/O.
+func (b Broker) Open() (contract.Broker, error) {
+	opened, _, err := broker.Open(b.Addresses, b.Properties, nil)
+	return opened, err
+}
