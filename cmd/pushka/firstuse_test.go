@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -142,9 +143,15 @@ func TestApplyWarnsOfATopicThatDoesNotExist(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1, nil)
 	p := s.serve()
+	patient := httptest.NewServer(proxyTo(p, func(r *http.Request) { // so that a slow machine cannot outlast apply's wait
+		if r.URL.Path == "/v1/status" {
+			p.awaitStatus(s.name, "a first look", func(status service.Status) bool { return len(status.Problems)+len(status.Partitions) > 0 })
+		}
+	}))
+	defer patient.Close()
 	apply := func(topic string, args ...string) string {
 		s.write("s.yaml", fmt.Sprintf("{name: %s, topics: [%s], url: %q}", s.name, topic, s.receiver.URL))
-		return s.clientOf(p.url)(0, append([]string{"sub", "apply", "s.yaml"}, args...)...)
+		return s.clientOf(patient.URL)(0, append([]string{"sub", "apply", "s.yaml"}, args...)...)
 	}
 	assert.Contains(t, apply("odrers"), "pushka: warning: "+s.name+`: topic "odrers" does not exist`)
 	p.expect(200, "GET", s.path, "")

@@ -26,7 +26,7 @@ func (r *remote) warnOfProblems(ctx context.Context, changes []change) {
 	}
 	statuses, err := r.firstStatuses(ctx, func(name string) bool { return applied[name] != nil })
 	if err != nil && ctx.Err() == nil {
-		printLine(r.Stderr, "pushka: warning: the changes are made, but their status could not be read: %v", err)
+		printLine(r.Stderr, "pushka: warning: the status of what was changed could not be read: %v", err)
 	}
 	for _, status := range statuses {
 		applied[status.Name].Warnings = status.Problems
