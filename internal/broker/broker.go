@@ -2,6 +2,7 @@
 package broker
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -22,17 +23,17 @@ const Kafka = "kafka"
 // anywhere lists the properties that have a meaning beside any broker.
 var anywhere = []string{"max.poll.records", "schema.registry.url", "basic.auth.credentials.source", "basic.auth.user.info"}
 
-// KindOf names the kind of broker that the first of the addresses is.
+// KindOf names the kind of broker that the first of the addresses is. They come from [Split].
 func KindOf(addresses []string) string {
-	if addresses = Split(addresses); len(addresses) > 0 && lease.KindOf(addresses[0]) != "" {
-		return lease.KindOf(addresses[0])
+	if len(addresses) == 0 {
+		return Kafka
 	}
-	return Kafka
+	return cmp.Or(lease.KindOf(addresses[0]), Kafka)
 }
 
-// Open checks addresses and properties, and does no I/O.
-func Open(addresses []string, properties map[string]string, options []kgo.Opt) (contract.Broker, *property.Settings, error) {
-	addresses = Split(addresses)
+// Open checks lists of addresses and their properties, and connects to nothing.
+func Open(lists []string, properties map[string]string, options []kgo.Opt) (contract.Broker, *property.Settings, error) {
+	addresses := Split(lists)
 	kind := KindOf(addresses)
 	if kind == Kafka {
 		cluster, err := kafka.NewCluster(addresses, properties, options)
@@ -57,9 +58,9 @@ func Open(addresses []string, properties map[string]string, options []kgo.Opt) (
 	return b, settings, err
 }
 
-// DeadLetterTopic is the default for a subscription or group of any name, at addresses that Open takes.
-func DeadLetterTopic(addresses []string, name string) string {
-	if kind := KindOf(addresses); kind != Kafka {
+// DeadLetterTopic is the default for a subscription or group of any name, at lists of addresses that Open takes.
+func DeadLetterTopic(lists []string, name string) string {
+	if kind := KindOf(Split(lists)); kind != Kafka {
 		return lease.DeadLetterTopic(kind, name)
 	}
 	return kafka.DeadLetterTopic(name)
