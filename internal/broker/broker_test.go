@@ -35,6 +35,7 @@ func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
 		"amqp://u:hunter2":                     "percent-encode",
 		"amqp://u:hunter2@host:0":              "port",
 		"amqp://u:hunter2@host?lease=5":        "from 1s to 1h",
+		"amqp://u:hunter2@host?prefetch=0":     "from 1 to 65535",
 		"amqp://u:hunter2@host?ca=ca.pem":      "are for TLS",
 		"amqps://u:hunter2@host?ca=none.pem":   "none.pem",
 		"amqps://u:hunter2@host?cert=c.pem":    "go together",

@@ -2,21 +2,18 @@ package lease
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pushka/pushka/internal/refuse"
-	"github.com/pushka/pushka/internal/usertext"
 )
 
 var schemes = map[string]struct {
@@ -33,7 +30,7 @@ var Kinds = []string{"nats", "rabbitmq", "redis"}
 
 // KindOf returns the kind of broker that a URL is of, or "".
 func KindOf(address string) string {
-	if scheme, _, isURL := strings.Cut(strings.TrimSpace(address), "://"); isURL {
+	if scheme, _, isURL := strings.Cut(address, "://"); isURL {
 		return schemes[strings.ToLower(scheme)].kind
 	}
 	return ""
@@ -55,6 +52,10 @@ type Address struct {
 	Parameters   url.Values
 	// Lease is how long the broker waits for a silent consumer, and Pushka for a silent broker.
 	Lease time.Duration
+
+	// lacksCertificate says that the server asked for one in vain. Under TLS 1.3,
+	// the only other sign of that may be a connection that is reset.
+	lacksCertificate *atomic.Bool
 }
 
 // String has no credentials.
@@ -62,12 +63,15 @@ func (a Address) String() string { return a.Scheme + "://" + a.Host }
 
 // parseAddress quotes nothing in its errors that may be part of a password.
 func parseAddress(text string, d *Driver) (Address, error) {
-	u, err := url.Parse(strings.TrimSpace(text))
+	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || strings.Contains(text, "#") || strings.Contains(u.EscapedPath()+u.RawQuery, "@") {
 		return Address{}, errors.New("is not a URL like amqp://user:password@host:5672; percent-encode any of @ / ? # % and spaces in a password or path")
 	}
 	port := cmp.Or(u.Port(), schemes[u.Scheme].port)
-	a := Address{Scheme: u.Scheme, Host: net.JoinHostPort(u.Hostname(), port), User: u.User, Path: strings.TrimPrefix(u.Path, "/"), Lease: defaultLease}
+	a := Address{
+		Scheme: u.Scheme, Host: net.JoinHostPort(u.Hostname(), port), User: u.User, Path: strings.TrimPrefix(u.Path, "/"),
+		Lease: defaultLease, lacksCertificate: new(atomic.Bool),
+	}
 	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
 		return a, errors.New("has a port that is not from 1 to 65535")
 	}
@@ -85,47 +89,11 @@ func parseAddress(text string, d *Driver) (Address, error) {
 			return a, fmt.Errorf("%s: lease must be a time from 1s to 1h", a)
 		}
 	}
+	if err := d.CheckAddress(a); err != nil {
+		return a, fmt.Errorf("%s: %w", a, err)
+	}
 	_, err = a.TLS()
 	return a, err
-}
-
-// TLS is nil for a plain connection. It reads its files each time, so that a new
-// connection has the latest certificates.
-func (a Address) TLS() (*tls.Config, error) {
-	ca, cert, key := a.Parameters.Get("ca"), a.Parameters.Get("cert"), a.Parameters.Get("key")
-	switch secure := schemes[a.Scheme].secure; {
-	case !secure && ca+cert+key != "":
-		return nil, fmt.Errorf("%s: ca, cert and key are for TLS; begin the URL with tls://, amqps:// or rediss://", a)
-	case !secure:
-		return nil, nil
-	case (cert == "") != (key == ""):
-		return nil, fmt.Errorf("%s: cert and key go together; give both", a)
-	}
-	pems := map[string][]byte{}
-	for _, file := range []string{ca, cert, key} {
-		if file != "" {
-			data, err := os.ReadFile(file)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", a, err)
-			}
-			pems[file] = usertext.UTF8(data)
-		}
-	}
-	config := new(tls.Config)
-	config.ServerName, _, _ = net.SplitHostPort(a.Host)
-	if ca != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pems[ca]) {
-			return nil, fmt.Errorf("%s: %s holds no PEM certificate", a, ca)
-		}
-	}
-	if cert != "" {
-		pair, err := tls.X509KeyPair(pems[cert], pems[key])
-		if err != nil {
-			return nil, fmt.Errorf("%s: %s and %s: %w; give a PEM certificate and its unencrypted key", a, cert, key, err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }
 
 func parseAddresses(urls []string) (*Driver, []Address, error) {

@@ -20,6 +20,8 @@ type Driver struct {
 	Dial func(context.Context, Address) (Conn, error)
 	// Parameters are those of its URLs, beside the ones that all have.
 	Parameters []string
+	// CheckAddress refuses a path, or a value of those, that Dial has no use for.
+	CheckAddress func(Address) error
 	// CheckTopic refuses a name that the broker would, as an error of field.
 	CheckTopic func(field, topic string) error
 	// Base is the stream of a topic that is part of one. A group reads each once. It may be nil.
@@ -91,9 +93,9 @@ func (c Claim) Digest(scope any) string {
 
 // Reader is a flow of messages. One goroutine fetches while another acknowledges.
 type Reader interface {
-	// Fetch passes messages to add as they come, for about FetchWait at most. None
+	// Fetch adds messages to a batch as they come, for about FetchWait at most. None
 	// is left on its way, unless the end of the connection returns it.
-	Fetch(ctx context.Context, want Want, add func([]Message)) error
+	Fetch(ctx context.Context, want Want, into *Batch) error
 	// Ack returns once a crash of this process can no longer bring the messages back.
 	Ack(ctx context.Context, receipts []Receipt) error
 }

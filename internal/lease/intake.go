@@ -37,6 +37,7 @@ func (s *session) Pause(paused bool) {
 // fetch goes on until ctx ends. A fetch under way then runs its course, within
 // owning, so that what it brings can be given back.
 func (s *session) fetch(ctx, owning context.Context) error {
+	batch := NewBatch(s.add)
 	for s.awaitRoom(ctx); ctx.Err() == nil; s.awaitRoom(ctx) {
 		want := s.want()
 		if want.More <= 0 || s.paused.Load() || s.atEnd.Load() {
@@ -50,7 +51,7 @@ func (s *session) fetch(ctx, owning context.Context) error {
 		if s.claim.Exclusive && time.Since(*s.lockedAt.Load()) >= s.lease() {
 			return errLockLost
 		}
-		err := s.ask(owning, func(ctx context.Context) error { return s.reader.Fetch(ctx, want, s.add) })
+		err := s.fetchOnce(owning, s.reader, want, batch)
 		if errors.Is(err, ErrEnd) {
 			s.atEnd.Store(true)
 		} else if err != nil {

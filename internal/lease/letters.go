@@ -4,54 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/dead"
 	"github.com/pushka/pushka/internal/defaults"
-	"github.com/pushka/pushka/internal/percent"
 	"github.com/pushka/pushka/source"
 )
-
-// A dead-letter topic here is a queue, which no group reads: a redrive deletes what
-// it finishes. A letter's offset is the time of its death, in microseconds.
-const (
-	diedHeader = "pushka-dead-at"
-	// wasPrefix goes before the name of a header that the broker would refuse, change or act on.
-	// Its name and value are then percent-encoded.
-	wasPrefix = "pushka-was-"
-)
-
-// seal returns a letter in the form that is published.
-func (s servers) seal(r *source.Record, letter dead.Letter) source.Record {
-	headers := letter.Headers()
-	for i, h := range headers {
-		if s.reserves(h) || strings.HasPrefix(h.Key, wasPrefix) {
-			headers[i] = source.Header{Key: string(percent.AppendName([]byte(wasPrefix), h.Key)), Value: percent.AppendValue([]byte{}, h.Value)}
-		}
-	}
-	headers = append(headers, source.Header{Key: diedHeader, Value: strconv.AppendInt(nil, time.Now().UnixMicro(), 10)})
-	return source.Record{Value: r.Value, Headers: withKey(headers, r.Key)}
-}
-
-// unseal undoes seal, and drops the headers that the broker has added since.
-func (s servers) unseal(r *source.Record) {
-	headers := make([]source.Header, 0, len(r.Headers))
-	r.Offset = 0
-	for _, h := range r.Headers {
-		switch name, renamed := strings.CutPrefix(h.Key, wasPrefix); {
-		case renamed:
-			headers = append(headers, source.Header{Key: string(unescape([]byte(name))), Value: unescape(h.Value)})
-		case h.Key == diedHeader:
-			r.Offset, _ = strconv.ParseInt(string(h.Value), 10, 64)
-		case !s.reserves(h):
-			headers = append(headers, h)
-		}
-	}
-	r.Headers, r.Timestamp = headers, time.UnixMicro(r.Offset)
-}
 
 // readLetters takes a topic that is missing for one with no letters.
 func readLetters(ctx context.Context, conn Conn, topic string) (Reader, error) {
@@ -64,8 +23,8 @@ func readLetters(ctx context.Context, conn Conn, topic string) (Reader, error) {
 
 type noLetters struct{}
 
-func (noLetters) Fetch(context.Context, Want, func([]Message)) error { return ErrEnd }
-func (noLetters) Ack(context.Context, []Receipt) error               { return nil }
+func (noLetters) Fetch(context.Context, Want, *Batch) error { return ErrEnd }
+func (noLetters) Ack(context.Context, []Receipt) error      { return nil }
 
 // Extent implements contract.Broker: the letters so far are those that died before now.
 func (b *broker) Extent(context.Context, string) (contract.Extent, error) {
@@ -74,24 +33,24 @@ func (b *broker) Extent(context.Context, string) (contract.Extent, error) {
 
 // ReadBack implements contract.Broker.
 func (b *broker) ReadBack(ctx context.Context, topic string, after, upTo contract.Extent, visit func(*source.Record)) error {
+	var sizes sizer
+	batch := NewBatch(func(letters []Message) {
+		for i := range letters {
+			r := &letters[i].Record
+			sizes.note(r.Size())
+			if b.unseal(r); after.Ends[0] <= r.Offset && r.Offset < upTo.Ends[0] {
+				visit(r)
+			}
+		}
+	})
 	err := b.visit(ctx, func(conn Conn) error {
 		var reader Reader
 		err := b.ask(ctx, func(ctx context.Context) (err error) {
 			reader, err = readLetters(ctx, conn, topic)
 			return err
 		})
-		for sizes := (sizer{}); err == nil; {
-			err = b.ask(ctx, func(ctx context.Context) error {
-				return reader.Fetch(ctx, sizes.want(defaults.MaxBufferedBytes), func(letters []Message) {
-					for i := range letters {
-						r := &letters[i].Record
-						sizes.note(r.Size())
-						if b.unseal(r); after.Ends[0] <= r.Offset && r.Offset < upTo.Ends[0] {
-							visit(r)
-						}
-					}
-				})
-			})
+		for err == nil {
+			err = b.fetchOnce(ctx, reader, sizes.want(defaults.MaxBufferedBytes), batch)
 		}
 		return err
 	})

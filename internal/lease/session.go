@@ -10,17 +10,11 @@ import (
 	"time"
 
 	"github.com/pushka/pushka/internal/contract"
-	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
-const (
-	// ackInterval gathers the acknowledgements of a busy topic. A quiet one's go at once.
-	ackInterval   = time.Millisecond
-	checkInterval = time.Second
-	// receiptsAtOnce keeps each request short.
-	receiptsAtOnce = 1000
-)
+// receiptsAtOnce keeps each request short.
+const receiptsAtOnce = 1000
 
 var errLockLost = errors.New("this consumer was silent for a whole lease, so another may have taken over")
 
@@ -100,92 +94,6 @@ func (s *session) giveBack() {
 	_ = s.inChunks(ctx, s.receipts(), s.leaser.Release) // or else their leases run out
 }
 
-func (s *session) acknowledge(ctx context.Context) error {
-	rest := time.NewTimer(0)
-	for {
-		select {
-		case <-s.finishing:
-		case <-ctx.Done():
-			return nil
-		}
-		if err := s.flush(ctx); err != nil && ctx.Err() == nil {
-			s.ackFailures.Add(1)
-			return fmt.Errorf("acknowledging: %w", err)
-		}
-		rest.Reset(ackInterval)
-		select {
-		case <-rest.C:
-		case <-s.pressed:
-		}
-	}
-}
-
-// flush acknowledges what is finished. One goroutine at a time calls it.
-func (s *session) flush(ctx context.Context) error {
-	return s.inChunks(ctx, s.finishedReceipts(), func(ctx context.Context, receipts []Receipt) error {
-		if err := s.reader.Ack(ctx, receipts); err != nil {
-			return err
-		}
-		s.forget(len(receipts))
-		s.sink.Saved(s, contract.Receipt{Oldest: -1, Held: len(receipts)})
-		wait.Signal(s.roomier)
-		return nil
-	})
-}
-
-// keep renews the lock and the leases, and follows the group's progress.
-func (s *session) keep(ctx context.Context) error {
-	lease := s.lease()
-	if s.leaser != nil {
-		lease = min(lease, s.leaser.Lease())
-	}
-	interval := min(checkInterval, lease/4)
-	for renewed := time.Now(); ; {
-		if !s.redrives {
-			if err := s.ask(ctx, s.measure); err != nil {
-				return err
-			}
-		}
-		if !wait.Sleep(ctx, interval) {
-			return nil
-		}
-		s.problems.Report(s.claim.Topic, nil) // not sooner, lest a session that fails at once seem to have mended it
-		if s.tick(); time.Since(renewed) >= lease/4 {
-			renewed = time.Now()
-			if err := s.renew(ctx); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-func (s *session) measure(ctx context.Context) error {
-	progress, err := s.conn.Progress(ctx, s.claim)
-	if err == nil {
-		s.setProgress(progress)
-	}
-	return err
-}
-
-func (s *session) renew(ctx context.Context) error {
-	if s.claim.Exclusive {
-		err := s.ask(ctx, func(ctx context.Context) error {
-			held, err := s.lock(ctx, s.conn)
-			if err == nil && !held {
-				return errLockLost
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if s.leaser == nil {
-		return nil
-	}
-	return s.inChunks(ctx, s.receipts(), s.leaser.Renew)
-}
-
 func (s *session) inChunks(ctx context.Context, receipts []Receipt, send func(context.Context, []Receipt) error) error {
 	for chunk := range slices.Chunk(receipts, receiptsAtOnce) {
 		if err := s.ask(ctx, func(ctx context.Context) error { return send(ctx, chunk) }); err != nil {
@@ -197,9 +105,6 @@ func (s *session) inChunks(ctx context.Context, receipts []Receipt, send func(co
 
 // Park implements contract.Partition. What is given back could not be had again in order.
 func (*session) Park([]int64) bool { return false }
-
-// SaveSoon implements contract.Partition.
-func (s *session) SaveSoon() { wait.Signal(s.pressed) }
 
 func (s *session) status() source.PartitionStatus {
 	atEnd := s.atEnd.Load() // first: the last letters are held before it is set

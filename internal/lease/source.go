@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -99,28 +98,6 @@ func (c *consumer) Run(ctx context.Context, sink contract.Sink) error {
 		running.Go(func() error { return t.run(ctx, sink) })
 	}
 	return running.Wait()
-}
-
-// Seek implements contract.Source. It tries every topic before it moves one.
-func (c *consumer) Seek(ctx context.Context, seek source.Seek) (moves []source.Move, err error) {
-	topics := slices.DeleteFunc(slices.Clone(c.topics), func(t *topic) bool { return seek.Topic != "" && t.claim.Topic != seek.Topic })
-	if err := cmp.Or(
-		refuse.Unless(len(topics) > 0, "topic", "this subscription reads no such topic"),
-		refuse.Unless(!slices.ContainsFunc(seek.Partitions, func(p int32) bool { return p != 0 }), "partitions", "this broker's topics have only partition 0"),
-	); err != nil {
-		return nil, err
-	}
-	for _, t := range topics {
-		move, err := t.trySeek(ctx, seek)
-		if err != nil {
-			return nil, err
-		}
-		moves = append(moves, move)
-	}
-	for i := 0; i < len(topics) && !seek.DryRun && err == nil; i++ {
-		moves[i].To, err = topics[i].seek(ctx, seek)
-	}
-	return moves, err
 }
 
 // Status implements contract.Source.

@@ -122,48 +122,9 @@ func (t *topic) lock(ctx context.Context, conn Conn) (bool, error) {
 		t.lockedAt.Store(&asked)
 	}
 	if err != nil {
-		return false, fmt.Errorf("cannot take the lock that keeps records in order, which order none does without: %w", err)
+		return false, fmt.Errorf("cannot take the lock that keeps records in order (order none needs no lock): %w", err)
 	}
 	return held, nil
-}
-
-func (t *topic) trySeek(ctx context.Context, seek source.Seek) (source.Move, error) {
-	move := source.Move{Topic: t.claim.Topic}
-	seek.DryRun = true
-	err := t.visit(ctx, func(conn Conn) error {
-		return t.ask(ctx, func(ctx context.Context) (err error) {
-			if move.To, err = conn.Seek(ctx, t.claim, seek); err != nil {
-				return err
-			}
-			progress, err := conn.Progress(ctx, t.claim)
-			move.From = progress.Committed
-			return err
-		})
-	})
-	return move, err
-}
-
-func (t *topic) seek(ctx context.Context, seek source.Seek) (to int64, err error) {
-	t.betweenSessions.Lock()
-	defer t.betweenSessions.Unlock()
-	if t.interrupt != nil {
-		t.interrupt()
-	}
-	err = t.visit(ctx, func(conn Conn) error {
-		return t.ask(ctx, func(ctx context.Context) (err error) {
-			if t.claim.Exclusive {
-				if held, err := t.lock(ctx, conn); err != nil {
-					return err
-				} else if !held {
-					return fmt.Errorf("%w: another member of group %q reads %s; stop it, or seek there", source.ErrConflict, t.claim.Group, t.claim.Topic)
-				}
-			}
-			to, err = conn.Seek(ctx, t.claim, seek)
-			return err
-		})
-	})
-	t.spent = nil
-	return to, err
 }
 
 func (t *topic) countExpired(records int64) {

@@ -68,14 +68,16 @@ func (c *conn) ReadLetters(ctx context.Context, name string) (lease.Reader, erro
 	return l, err
 }
 
-func (l *letters) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
+func (l *letters) Fetch(ctx context.Context, want lease.Want, into *lease.Batch) error {
 	if want.More = min(want.More, l.left); l.left <= 0 {
 		return lease.ErrEnd
 	}
-	var messages []lease.Message
-	err := l.pull(ctx, want, func(a arrival) { messages = append(messages, a.Message) }, func() {})
-	if add(messages); err != nil || len(messages) > 0 {
-		l.left -= len(messages)
+	before := l.left
+	err := l.pull(ctx, want, into, func(a arrival) {
+		into.Add(a.Message)
+		l.left--
+	})
+	if err != nil || l.left < before {
 		return err
 	}
 	// Some were deleted meanwhile, or the server is slow.

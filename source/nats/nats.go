@@ -27,7 +27,7 @@ const ownPrefix = "pushka_"
 
 func init() {
 	lease.Register("nats", lease.Driver{
-		Dial: dial, Parameters: []string{"creds"},
+		Dial: dial, Parameters: []string{"creds"}, CheckAddress: checkAddress,
 		CheckTopic: checkTopic, Base: func(topic string) string { return split(topic).stream },
 		DeadLetterTopic: func(name string) string { return names.Legal(ownPrefix + "dead_" + name) },
 		OwnPrefixes:     []string{ownPrefix, "KV_" + ownPrefix},
@@ -49,13 +49,17 @@ type conn struct {
 	parting func(context.Context) // ends the reader; may be nil
 }
 
+func checkAddress(a lease.Address) error {
+	if a.Path != "" {
+		return errors.New("a URL of NATS has no path; the stream is the topic")
+	}
+	return nil
+}
+
 func dial(ctx context.Context, a lease.Address) (lease.Conn, error) {
 	config, err := a.TLS()
 	if err != nil {
 		return nil, err
-	}
-	if a.Path != "" {
-		return nil, errors.New("a URL of NATS has no path; the stream is the topic")
 	}
 	c := &conn{lease: a.Lease, closed: make(chan struct{})}
 	dialer := &lease.Dialer{Context: ctx}

@@ -48,8 +48,8 @@ func (c *conn) newPuller(consumer *jetstream.ConsumerInfo, key lease.Key, idPref
 	return p, err
 }
 
-// pull makes one request, and calls rest whenever take has had all that came.
-func (p *puller) pull(ctx context.Context, want lease.Want, take func(arrival), rest func()) error {
+// pull makes one request, and flushes the batch whenever take has had all that came.
+func (p *puller) pull(ctx context.Context, want lease.Want, batch *lease.Batch, take func(arrival)) error {
 	p.pulls++
 	want.More = min(want.More, p.largestBatch)
 	inbox := fmt.Sprint(p.inbox, ".", p.pulls)
@@ -59,14 +59,13 @@ func (p *puller) pull(ctx context.Context, want lease.Want, take func(arrival), 
 	if err := p.nc.PublishRequest(p.request, inbox, request); err != nil {
 		return err
 	}
-	defer rest()
 	overdue := time.After(lease.FetchWait * 3 / 2)
 	for left := want.More; left > 0; {
 		var msg *nats.Msg
 		select {
 		case msg = <-p.arrivals:
 		default:
-			rest()
+			batch.Flush()
 			select {
 			case msg = <-p.arrivals:
 			case <-overdue:

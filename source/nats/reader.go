@@ -20,9 +20,8 @@ type reader struct {
 	gapless bool
 
 	// These are the fetching goroutine's, and Close's after it.
-	highest  int64  // offset ever delivered
-	delivery uint64 // the latest one's number
-	fresh    []lease.Message
+	highest  int64                   // offset ever delivered
+	delivery uint64                  // the latest one's number
 	withheld map[int64]lease.Message // not passed on, since older ones may be missing
 	recovery *recovery               // nil once it is over
 }
@@ -48,25 +47,19 @@ func (c *conn) Read(ctx context.Context, claim lease.Claim) (lease.Reader, error
 	return r, err
 }
 
-func (r *reader) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
+func (r *reader) Fetch(ctx context.Context, want lease.Want, into *lease.Batch) error {
 	if r.recovery != nil {
-		return r.recover(ctx, want, add)
+		return r.recover(ctx, want, into)
 	}
 	var replaced error
-	err := r.pull(ctx, want, func(a arrival) {
+	err := r.pull(ctx, want, into, func(a arrival) {
 		if a.delivery <= r.delivery {
 			replaced = r.abandon()
 		}
 		if inSequence := r.note(a); replaced != nil || r.claim.Exclusive && (!inSequence || len(r.withheld) > 0) {
 			r.withheld[a.Offset] = a.Message
 		} else {
-			r.fresh = append(r.fresh, a.Message)
-		}
-	}, func() {
-		if len(r.fresh) > 0 {
-			add(r.fresh)
-			clear(r.fresh)
-			r.fresh = r.fresh[:0]
+			into.Add(a.Message)
 		}
 	})
 	if len(r.withheld) > 0 {

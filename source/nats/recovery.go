@@ -1,7 +1,6 @@
 package nats
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -30,12 +29,12 @@ type recovery struct {
 
 // recover takes one step. When nothing is pending elsewhere, or the rest will not
 // come, it passes on all that it has, in order.
-func (r *reader) recover(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
+func (r *reader) recover(ctx context.Context, want lease.Want, into *lease.Batch) error {
 	state := r.recovery
 	allDue, old := time.Since(state.lastOld) > r.ackWait+time.Second, 0
 	if allDue || state.flowing || state.newerBytes <= want.Bytes {
 		// With a limit of bytes, NATS 2.9 puts off a record that does not fit for another AckWait.
-		err := r.pull(ctx, lease.Want{More: state.batch, Bytes: math.MaxInt32}, func(a arrival) {
+		err := r.pull(ctx, lease.Want{More: state.batch, Bytes: math.MaxInt32}, into, func(a arrival) {
 			if _, known := r.withheld[a.Offset]; !known && a.Offset <= state.boundary {
 				old++
 			} else if !known {
@@ -43,7 +42,7 @@ func (r *reader) recover(ctx context.Context, want lease.Want, add func([]lease.
 			}
 			r.note(a)
 			r.withheld[a.Offset] = a.Message
-		}, func() {})
+		})
 		if err != nil {
 			return err
 		}
@@ -58,7 +57,9 @@ func (r *reader) recover(ctx context.Context, want lease.Want, add func([]lease.
 			r.claim.Logger.Warn("some pending records did not come back, so they were deleted or another program has them; going on",
 				"topic", r.claim.Topic, "records", missing)
 		}
-		add(slices.SortedFunc(maps.Values(r.withheld), func(a, b lease.Message) int { return cmp.Compare(a.Offset, b.Offset) }))
+		for _, offset := range slices.Sorted(maps.Keys(r.withheld)) {
+			into.Add(r.withheld[offset])
+		}
 		r.withheld, r.recovery = map[int64]lease.Message{}, nil
 		return nil
 	}

@@ -28,7 +28,7 @@ func (c *conn) MakeLetters(ctx context.Context, queue, _ string) error {
 // sight of others, so it holds the queue's lock too.
 type letters struct {
 	*reader
-	left int
+	total int // when the reading began
 }
 
 func (c *conn) ReadLetters(ctx context.Context, name string) (lease.Reader, error) {
@@ -60,23 +60,20 @@ func (c *conn) ReadLetters(ctx context.Context, name string) (lease.Reader, erro
 	}
 }
 
-func (l *letters) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
-	if l.left <= 0 {
+func (l *letters) Fetch(ctx context.Context, want lease.Want, into *lease.Batch) error {
+	before, began := l.tags.delivered(), time.Now()
+	if want.More = min(want.More, l.total-before); want.More <= 0 {
 		return lease.ErrEnd
 	}
-	before, began := l.left, time.Now()
-	err := l.reader.Fetch(ctx, want, func(messages []lease.Message) {
-		l.left -= len(messages)
-		add(messages)
-	})
-	if err != nil || l.left < before || time.Since(began) < lease.FetchWait {
+	err := l.reader.Fetch(ctx, want, into)
+	if err != nil || l.tags.delivered() > before || time.Since(began) < lease.FetchWait {
 		return err
 	}
 	// Some were purged meanwhile, or the broker is slow.
 	queue, err := l.inspect(ctx, l.queue)
 	if err == nil && queue.Messages == 0 {
-		if err = l.consume(ctx, l.credit); len(l.fresh) == 0 {
-			l.left = 0
+		if err = l.consume(ctx, l.credit, into); l.tags.delivered() == before {
+			l.total = before
 		}
 	}
 	return err

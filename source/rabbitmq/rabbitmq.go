@@ -21,7 +21,6 @@ import (
 	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/lease"
 	"github.com/pushka/pushka/internal/refuse"
-	"github.com/pushka/pushka/source"
 )
 
 const (
@@ -33,7 +32,7 @@ var names = refuse.Names{Illegal: regexp.MustCompile(`\pC`), Longest: longestNam
 
 func init() {
 	lease.Register("rabbitmq", lease.Driver{
-		Dial: dial, Parameters: []string{"prefetch"}, CheckTopic: names.Check,
+		Dial: dial, Parameters: []string{"prefetch"}, CheckAddress: checkAddress, CheckTopic: names.Check,
 		DeadLetterTopic: func(name string) string { return names.Legal(contract.OwnPrefix + "dead." + name) },
 		OwnPrefixes:     []string{"amq.rabbitmq."}, // the broker's direct replies
 		Reserves:        reserves, IDHeader: messageIDHeader,
@@ -53,36 +52,51 @@ type conn struct {
 	reader *reader // may be nil
 }
 
+func prefetchOf(a lease.Address) (uint64, error) {
+	return strconv.ParseUint(cmp.Or(a.Parameters.Get("prefetch"), defaultPrefetch), 10, 16)
+}
+
+func checkAddress(a lease.Address) error {
+	if prefetch, err := prefetchOf(a); err != nil || prefetch == 0 {
+		return errors.New("prefetch must be a number from 1 to 65535")
+	}
+	return nil
+}
+
+// loginOf also returns what to say if the login is refused.
+func loginOf(a lease.Address) (_ amqp.Authentication, hint string) {
+	switch password, _ := a.User.Password(); {
+	case a.User != nil:
+		return &amqp.PlainAuth{Username: a.User.Username(), Password: password}, "the login was the URL's user and password"
+	case a.Parameters.Has("cert"):
+		return &amqp.ExternalAuth{}, "the URL has no user, so the login was the certificate, which needs the broker's EXTERNAL mechanism and a user of its name"
+	}
+	return &amqp.PlainAuth{Username: "guest", Password: "guest"}, "the URL has no user, so the login was guest"
+}
+
 func dial(ctx context.Context, a lease.Address) (lease.Conn, error) {
 	tlsConfig, err := a.TLS()
 	if err != nil {
 		return nil, err
 	}
-	prefetch, err := strconv.ParseUint(cmp.Or(a.Parameters.Get("prefetch"), defaultPrefetch), 10, 16)
-	if err != nil || prefetch == 0 {
-		return nil, errors.New("prefetch must be a number from 1 to 65535")
-	}
+	prefetch, _ := prefetchOf(a) // which checkAddress has passed
 	dialer := &lease.Dialer{Context: ctx}
 	defer dialer.Done()
-	password, _ := a.User.Password()
+	login, hint := loginOf(a)
 	config := amqp.Config{
 		Vhost: cmp.Or(a.Path, "/"), TLSClientConfig: tlsConfig, Dial: dialer.Dial, Properties: amqp.NewConnectionProperties(),
-		SASL: []amqp.Authentication{&amqp.PlainAuth{Username: a.User.Username(), Password: password}},
+		SASL: []amqp.Authentication{login},
 		// The broker gives up on a connection after two or three missed heartbeats.
 		Heartbeat: max(a.Lease/3, time.Second),
-	}
-	if a.User == nil {
-		config.SASL = []amqp.Authentication{&amqp.PlainAuth{Username: "guest", Password: "guest"}}
-		if a.Parameters.Has("cert") {
-			config.SASL = []amqp.Authentication{&amqp.ExternalAuth{}}
-		}
 	}
 	config.Properties.SetClientConnectionName("Pushka")
 	c := &conn{lease: a.Lease, prefetch: int(prefetch), publishers: make(chan *publisher, publishersAtOnce)}
 	for range publishersAtOnce {
 		c.publishers <- nil
 	}
-	if c.amqp, err = amqp.DialConfig(a.String(), config); err != nil {
+	if c.amqp, err = amqp.DialConfig(a.String(), config); errors.Is(err, amqp.ErrSASL) || errors.Is(err, amqp.ErrCredentials) {
+		return nil, fmt.Errorf("%w; %s", err, hint)
+	} else if err != nil {
 		return nil, err
 	}
 	c.socket = dialer.Conn
@@ -104,44 +118,6 @@ func (c *conn) within(ctx context.Context, call func() error) error {
 	return call()
 }
 
-// onChannel calls use with a channel of its own, since any refusal closes one.
-func (c *conn) onChannel(ctx context.Context, use func(*amqp.Channel) error) error {
-	return c.within(ctx, func() error {
-		channel, err := c.amqp.Channel()
-		if err != nil {
-			return err
-		}
-		defer channel.Close()
-		return use(channel)
-	})
-}
-
-// inspect changes nothing.
-func (c *conn) inspect(ctx context.Context, name string) (queue amqp.Queue, err error) {
-	err = c.onChannel(ctx, func(channel *amqp.Channel) (err error) {
-		queue, err = channel.QueueDeclarePassive(name, false, false, false, false, nil)
-		return err
-	})
-	if hasCode(err, amqp.NotFound) {
-		return queue, fmt.Errorf("%w: queue %q does not exist, or its node is down", source.ErrNotFound, name)
-	}
-	return queue, err
-}
-
-// declareClassic makes a durable classic queue with no limits, and fails if one of that name is any other.
-func (c *conn) declareClassic(ctx context.Context, name string) (refused bool, err error) {
-	err = c.onChannel(ctx, func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclare(name, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic})
-		return err
-	})
-	return hasCode(err, amqp.PreconditionFailed) || hasCode(err, amqp.AccessRefused), err
-}
-
-func hasCode(err error, code int) bool {
-	refusal, ok := errors.AsType[*amqp.Error](err)
-	return ok && refusal.Code == code
-}
-
 // Ping relies on the heartbeats.
 func (c *conn) Ping(context.Context) error {
 	if c.Broken() {
@@ -160,39 +136,4 @@ func (c *conn) Close(ctx context.Context) {
 		}
 		return c.amqp.Close()
 	})
-}
-
-func (c *conn) Join(ctx context.Context, claim lease.Claim, start source.Position) error {
-	if _, isTime := start.Time(); isTime {
-		return refuse.Field("start", "a queue has only one position, so it cannot start at a time; remove it")
-	}
-	_, err := c.inspect(ctx, claim.Topic)
-	return err
-}
-
-// Lock declares an exclusive queue, which lasts as long as its connection. That
-// holds for any kind of queue, as an exclusive consumer does not.
-func (c *conn) Lock(ctx context.Context, claim lease.Claim) (bool, error) {
-	if c.locked == claim.Topic {
-		return !c.Broken(), c.Ping(ctx)
-	}
-	err := c.onChannel(ctx, func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclare(names.Legal(contract.OwnPrefix+"lock."+claim.Topic), false, false, true, false, nil)
-		return err
-	})
-	if hasCode(err, amqp.ResourceLocked) {
-		return false, nil
-	} else if err == nil {
-		c.locked = claim.Topic
-	}
-	return err == nil, err
-}
-
-func (c *conn) Progress(ctx context.Context, claim lease.Claim) (lease.Progress, error) {
-	queue, err := c.inspect(ctx, claim.Topic)
-	return lease.Progress{Committed: -1, End: -1, Waiting: int64(queue.Messages)}, err
-}
-
-func (*conn) Seek(context.Context, lease.Claim, source.Seek) (int64, error) {
-	return 0, refuse.Field("seek", "a queue has only one position, and deletes what is finished")
 }

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -44,19 +42,12 @@ type reader struct {
 	// they stay in order only if one consumer takes all that came back, and returns all.
 	// And an auto-delete queue would not outlive its first consumer.
 	fixed bool
+	tags  tags
 
 	// These are the fetching goroutine's.
 	consumer   string
 	deliveries <-chan amqp.Delivery
 	credit     int // its prefetch
-	fresh      []lease.Message
-
-	mu      sync.Mutex
-	open    map[uint64]struct{} // the tags that are not acknowledged
-	floor   uint64              // up to which none is open
-	highest uint64
-	since   uint64 // the present consumer's tags are above this
-	window  int    // how many of them are open
 }
 
 // Read waits for the last owner's messages to be back in the queue, which they are once its consumer is gone.
@@ -81,7 +72,7 @@ func (c *conn) Read(ctx context.Context, claim lease.Claim) (lease.Reader, error
 
 func (c *conn) newReader(ctx context.Context, claim lease.Claim, patience time.Duration) (*reader, error) {
 	r := &reader{
-		conn: c, queue: claim.Topic, key: claim.Key, base: lease.FirstOffset(), patience: patience, open: map[uint64]struct{}{},
+		conn: c, queue: claim.Topic, key: claim.Key, base: lease.FirstOffset(), patience: patience, tags: tags{open: map[uint64]struct{}{}},
 		lastingPrefix: claim.Digest(c.amqp.Config.Vhost) + "-", passingPrefix: claim.Digest(rand.Text()) + "-0-",
 	}
 	return r, c.within(ctx, func() (err error) {
@@ -92,40 +83,35 @@ func (c *conn) newReader(ctx context.Context, claim lease.Claim, patience time.D
 	})
 }
 
-func (r *reader) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
-	pass := func() {
-		if len(r.fresh) > 0 {
-			add(r.fresh)
-			clear(r.fresh)
-			r.fresh = r.fresh[:0]
-		}
-	}
-	defer pass()
+func (r *reader) Fetch(ctx context.Context, want lease.Want, into *lease.Batch) error {
 	prefetch := min(want.Window, math.MaxUint16)
 	if r.fixed {
 		prefetch = r.prefetch
 	}
 	if prefetch > 2*r.credit || prefetch < r.credit/4 {
-		if err := r.consume(ctx, prefetch); err != nil {
+		if err := r.consume(ctx, prefetch, into); err != nil {
 			return err
 		}
 	}
-	silence := time.NewTimer(lease.FetchWait)
-	defer silence.Stop()
+	over, stuck := time.NewTimer(lease.FetchWait), time.NewTimer(lease.FetchWait)
+	defer over.Stop()
+	defer stuck.Stop()
 	for range want.More {
 		var d amqp.Delivery
 		var open bool
 		select {
 		case d, open = <-r.deliveries:
 		default:
-			if pass(); r.full() {
-				silence.Reset(r.patience)
+			if into.Flush(); r.full() {
+				stuck.Reset(r.patience)
 			}
 			select {
 			case d, open = <-r.deliveries:
-			case <-silence.C:
+			case <-over.C:
+				return nil
+			case <-stuck.C:
 				if r.full() {
-					return r.consume(ctx, prefetch)
+					return r.consume(ctx, prefetch, into)
 				}
 				return nil
 			}
@@ -133,40 +119,32 @@ func (r *reader) Fetch(ctx context.Context, want lease.Want, add func([]lease.Me
 		if !open {
 			return r.whyClosed()
 		}
-		r.take(&d)
+		r.take(&d, into)
 	}
 	return nil
 }
 
-func (r *reader) take(d *amqp.Delivery) {
-	r.fresh = append(r.fresh, r.convert(d))
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.open[d.DeliveryTag], r.highest = struct{}{}, d.DeliveryTag
-	r.window++
+// take notes the tag first, since the batch may pass the message on at once.
+func (r *reader) take(d *amqp.Delivery, into *lease.Batch) {
+	r.tags.note(d.DeliveryTag)
+	into.Add(r.convert(d))
 }
 
-// full reports whether only another window would bring more.
-func (r *reader) full() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.window >= r.credit && !r.fixed
-}
+// full reports whether only another window would bring more, and may be opened.
+func (r *reader) full() bool { return !r.fixed && r.tags.inWindow() >= r.credit }
 
 // consume replaces the consumer, and takes what the old one had been sent.
-func (r *reader) consume(ctx context.Context, prefetch int) error {
+func (r *reader) consume(ctx context.Context, prefetch int, into *lease.Batch) error {
 	return r.within(ctx, func() (err error) {
 		if r.consumer != "" {
 			if err := r.channel.Cancel(r.consumer, false); err != nil {
 				return err
 			}
 			for d := range r.deliveries {
-				r.take(&d)
+				r.take(&d, into)
 			}
 		}
-		r.mu.Lock()
-		r.since, r.window = r.highest, 0
-		r.mu.Unlock()
+		r.tags.newWindow()
 		r.consumer, r.credit = "pushka-"+rand.Text(), prefetch
 		if err := r.channel.Qos(prefetch, 0, false); err != nil {
 			return err
@@ -178,35 +156,49 @@ func (r *reader) consume(ctx context.Context, prefetch int) error {
 
 // close returns what is unacknowledged. A channel holds acknowledgements back while a
 // quorum queue is busy, and drops them as it closes, so that queue must catch up first.
-// A cancel is answered when it has, but sends the deliveries under way to the back of it.
+// Each step fails only if the channel has ended already.
 func (r *reader) close(ctx context.Context) {
-	if r.consumer != "" {
-		if !r.fixed {
-			_ = r.channel.Cancel(r.consumer, false) // like the close, it fails only if the channel has ended
-		}
-		for done := false; !done; {
-			done = r.caughtUp() || ctx.Err() != nil
-		}
+	switch {
+	case r.consumer == "":
+	case r.fixed:
+		r.catchUpByRefill(ctx)
+	default:
+		r.catchUpByCancel()
 	}
 	_ = r.channel.Close()
 }
 
-// caughtUp reports whether the queue has made good every acknowledgement with a
-// delivery, or has none to make. Its question follows what the channel has passed on.
-func (r *reader) caughtUp() bool {
-	for open := r.fixed; open && r.window < r.credit; {
+// catchUpByCancel relies on a cancel being answered when the queue has caught up. It is not
+// for a fixed window: a quorum queue sends the deliveries under way to its back.
+func (r *reader) catchUpByCancel() {
+	_ = r.channel.Cancel(r.consumer, false)
+	_, _ = r.waiting()
+}
+
+// catchUpByRefill waits until the queue has made good every acknowledgement with a
+// delivery, or has none to make. Those deliveries return with the rest.
+func (r *reader) catchUpByRefill(ctx context.Context) {
+	for owed := r.credit - r.tags.inWindow(); owed > 0 && ctx.Err() == nil; {
 		select {
-		case _, delivered := <-r.deliveries:
-			if !delivered {
-				return true
+		case _, open := <-r.deliveries:
+			if !open {
+				return
 			}
-			r.window++
+			owed--
 		case <-time.After(settled):
-			open = false
+			if messages, err := r.waiting(); err != nil || messages == 0 {
+				return
+			}
 		}
 	}
+	_, _ = r.waiting()
+}
+
+// waiting counts the queue's undelivered messages. The question follows all that the
+// channel has passed on, so its answer also says that the queue has received that.
+func (r *reader) waiting() (int, error) {
 	queue, err := r.channel.QueueDeclarePassive(r.queue, false, false, false, false, nil)
-	return err != nil || !r.fixed || r.window >= r.credit || queue.Messages == 0
+	return queue.Messages, err
 }
 
 func (r *reader) whyClosed() error {
@@ -216,32 +208,4 @@ func (r *reader) whyClosed() error {
 	default:
 		return errors.New("the broker cancelled the consumer, as it does when a queue is deleted or a record is held too long")
 	}
-}
-
-// Ack says in one word what is finished up to the oldest open tag, and the rest one by one.
-func (r *reader) Ack(ctx context.Context, receipts []lease.Receipt) error {
-	tags := make([]uint64, len(receipts))
-	r.mu.Lock()
-	for i, receipt := range receipts {
-		if tags[i] = uint64(receipt.Offset - r.base); tags[i] > r.since {
-			r.window--
-		}
-		delete(r.open, tags[i])
-	}
-	for ; r.floor < r.highest; r.floor++ {
-		if _, open := r.open[r.floor+1]; open {
-			break
-		}
-	}
-	floor := r.floor
-	r.mu.Unlock()
-
-	slices.Sort(tags)
-	covered, _ := slices.BinarySearch(tags, floor+1)
-	return r.within(ctx, func() (err error) {
-		for i := max(covered-1, 0); i < len(tags) && err == nil; i++ {
-			err = r.channel.Ack(tags[i], i < covered)
-		}
-		return err
-	})
 }

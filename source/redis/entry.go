@@ -28,26 +28,28 @@ type converter struct {
 	next     int64 // offset
 }
 
-func (c *converter) convert(reply any, redelivered bool) ([]lease.Message, error) {
+// convert adds a reply's entries to a batch, and returns the last one's ID, or "" if there is none.
+func (c *converter) convert(reply any, redelivered bool, into *lease.Batch) (last string, err error) {
 	entries, ok := reply.([]any)
 	if !ok {
-		return nil, errReply
+		return "", errReply
 	}
-	messages := make([]lease.Message, len(entries))
-	for i, entry := range entries {
+	for _, entry := range entries {
 		id, fields, err := readEntry(entry)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		millis, _, _ := strings.Cut(id, "-")
 		at, _ := strconv.ParseInt(millis, 10, 64)
-		m := &messages[i]
-		m.Offset, m.Timestamp, m.IDPrefix, m.Ref, m.Token, m.Redelivered = c.next, time.UnixMilli(at), c.idPrefix, id, id, redelivered
-		m.Fingerprint = xxhash.Sum64String(id)
+		m := lease.Message{
+			Record: source.Record{Offset: c.next, Timestamp: time.UnixMilli(at), IDPrefix: c.idPrefix, Ref: id},
+			Token:  id, Redelivered: redelivered, Fingerprint: xxhash.Sum64String(id),
+		}
 		c.fill(&m.Record, fields)
-		c.next++
+		into.Add(m)
+		c.next, last = c.next+1, id
 	}
-	return messages, nil
+	return last, nil
 }
 
 func readEntry(entry any) (id string, fields []source.Header, err error) {

@@ -31,10 +31,10 @@ func (c *conn) Join(ctx context.Context, claim lease.Claim, start source.Positio
 	switch err := c.client.XGroupCreateMkStream(ctx, claim.Topic, claim.Group, before(start)).Err(); {
 	case redis.HasErrorPrefix(err, "WRONGTYPE"):
 		return refuse.Field("topics", "the key %q is not a stream", claim.Topic)
-	case redis.HasErrorPrefix(err, "BUSYGROUP"):
+	case err == nil, redis.HasErrorPrefix(err, "BUSYGROUP"):
 		return nil
 	default:
-		return err
+		return fmt.Errorf("cannot join a group of stream %q: %w", claim.Topic, err)
 	}
 }
 
@@ -64,7 +64,7 @@ end
 `
 
 // The server's own lag is null after a deletion, and too high after a trim.
-var progress = redis.NewScript(withFields + `
+var progress = newScript(withFields + `
 for _, flat in ipairs(redis.call('XINFO', 'GROUPS', KEYS[1])) do
   local group = fields(flat)
   if group.name == ARGV[1] then
@@ -78,7 +78,7 @@ end
 return redis.error_reply('NOGROUP the group is gone')`)
 
 func (c *conn) Progress(ctx context.Context, claim lease.Claim) (lease.Progress, error) {
-	counts, err := progress.Run(ctx, c.client, []string{claim.Topic}, claim.Group).Int64Slice()
+	counts, err := c.run(ctx, progress, claim.Topic, claim.Group).Int64Slice()
 	if err != nil {
 		return lease.Progress{}, err
 	}
@@ -89,7 +89,7 @@ func (c *conn) Progress(ctx context.Context, claim lease.Claim) (lease.Progress,
 const memberPrefix = "pushka-"
 
 // To delete a consumer drops what it has pending, so the check is in the same step.
-var forgetIdle = redis.NewScript(withFields + `
+var forgetIdle = newScript(withFields + `
 for _, flat in ipairs(redis.call('XINFO', 'CONSUMERS', KEYS[1], ARGV[1])) do
   local member = fields(flat)
   if member.pending == 0 and member.name:sub(1, #ARGV[2]) == ARGV[2] then
@@ -100,5 +100,5 @@ return 0`)
 
 // forgetIdleMembers keeps the names of past runs from piling up. A live member comes back with its next read.
 func (c *conn) forgetIdleMembers(ctx context.Context, claim lease.Claim) error {
-	return forgetIdle.Run(ctx, c.client, []string{claim.Topic}, claim.Group, memberPrefix).Err()
+	return c.run(ctx, forgetIdle, claim.Topic, claim.Group, memberPrefix).Err()
 }

@@ -42,7 +42,7 @@ func (c *conn) ReadLetters(ctx context.Context, stream string) (lease.Reader, er
 	return l, err
 }
 
-func (l *letters) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
+func (l *letters) Fetch(ctx context.Context, want lease.Want, into *lease.Batch) error {
 	if l.from == "" {
 		return lease.ErrEnd
 	}
@@ -50,11 +50,10 @@ func (l *letters) Fetch(ctx context.Context, want lease.Want, add func([]lease.M
 	if err != nil {
 		return err
 	}
-	messages, err := l.convert(reply, false)
-	if l.from = ""; len(messages) == want.More {
-		l.from = "(" + messages[len(messages)-1].Token
+	latest, err := l.convert(reply, false, into)
+	if l.from = "(" + latest; latest == "" || latest == l.last {
+		l.from = ""
 	}
-	add(messages)
 	return err
 }
 

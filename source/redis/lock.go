@@ -3,21 +3,19 @@ package redis
 import (
 	"context"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/lease"
 )
 
 // A renewal fails if the key has run out, since another owner may have come and gone.
 // It works when Redis is full, since reading may be what frees it.
-var lock = redis.NewScript(`#!lua flags=allow-oom
+var lock = newScript(`#!lua flags=allow-oom
 local owner = redis.call('GET', KEYS[1])
 if owner ~= ARGV[1] and (owner or ARGV[3] == '1') then return 0 end
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 return 1`)
 
-var unlock = redis.NewScript(`
+var unlock = newScript(`
 if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end
 return 0`)
 
@@ -26,7 +24,7 @@ func (c *conn) Lock(ctx context.Context, claim lease.Claim) (bool, error) {
 	if key != c.lockKey {
 		c.unlock(ctx)
 	}
-	held, err := lock.Run(ctx, c.client, []string{key}, claim.Owner, c.lease.Milliseconds(), key == c.lockKey).Bool()
+	held, err := c.run(ctx, lock, key, claim.Owner, c.lease.Milliseconds(), key == c.lockKey).Bool()
 	if held {
 		c.lockKey, c.owner = key, claim.Owner
 	}
@@ -35,7 +33,7 @@ func (c *conn) Lock(ctx context.Context, claim lease.Claim) (bool, error) {
 
 func (c *conn) unlock(ctx context.Context) {
 	if c.lockKey != "" {
-		unlock.Run(ctx, c.client, []string{c.lockKey}, c.owner) // or else it runs out
+		c.run(ctx, unlock, c.lockKey, c.owner) // or else it runs out
 	}
 	c.lockKey = ""
 }

@@ -39,44 +39,42 @@ func (c *conn) Read(ctx context.Context, claim lease.Claim) (lease.Reader, error
 	return r, c.forgetIdleMembers(ctx, claim)
 }
 
-func (r *reader) Fetch(ctx context.Context, want lease.Want, add func([]lease.Message)) error {
-	read := r.readNew
+func (r *reader) Fetch(ctx context.Context, want lease.Want, into *lease.Batch) error {
 	if time.Now().After(r.nextSweep) {
-		read = r.sweep
+		return r.sweep(ctx, want.More, into)
 	}
-	messages, err := read(ctx, want.More)
-	if len(messages) > 0 {
-		add(messages)
-	}
-	return err
+	return r.readNew(ctx, want.More, into)
 }
 
-func (r *reader) readNew(ctx context.Context, count int) ([]lease.Message, error) {
+func (r *reader) readNew(ctx context.Context, count int, into *lease.Batch) error {
 	streams, err := r.client.Do(ctx, "XREADGROUP", "GROUP", r.claim.Group, r.name,
 		"COUNT", count, "BLOCK", lease.FetchWait.Milliseconds(), "STREAMS", r.claim.Topic, ">").Slice()
 	if errors.Is(err, redis.Nil) {
-		return nil, nil
+		return nil
 	} else if err != nil || len(streams) != 1 {
-		return nil, cmp.Or(err, errReply)
+		return cmp.Or(err, errReply)
 	}
-	if named, _ := streams[0].([]any); len(named) == 2 {
-		return r.convert(named[1], false)
+	named, _ := streams[0].([]any)
+	if len(named) != 2 {
+		return errReply
 	}
-	return nil, errReply
+	_, err = r.convert(named[1], false, into)
+	return err
 }
 
 // sweep takes one step through the pending entries, the oldest first.
-func (r *reader) sweep(ctx context.Context, count int) ([]lease.Message, error) {
+func (r *reader) sweep(ctx context.Context, count int, into *lease.Batch) error {
 	reply, err := r.client.Do(ctx, "XAUTOCLAIM", r.claim.Topic, r.claim.Group, r.name, r.minIdle.Milliseconds(), r.cursor, "COUNT", count).Slice()
 	if err != nil || len(reply) < 3 {
-		return nil, cmp.Or(err, errReply)
+		return cmp.Or(err, errReply)
 	}
 	if r.cursor, _ = reply[0].(string); r.cursor == firstID {
 		r.minIdle, r.nextSweep = r.lease, time.Now().Add(r.lease/5)
 	}
 	trimmed, _ := reply[2].([]any)
 	r.claim.Expired(int64(len(trimmed)))
-	return r.convert(reply[1], true)
+	_, err = r.convert(reply[1], true, into)
+	return err
 }
 
 func (r *reader) Ack(ctx context.Context, receipts []lease.Receipt) error {
@@ -85,7 +83,7 @@ func (r *reader) Ack(ctx context.Context, receipts []lease.Receipt) error {
 
 // XCLAIM would take an entry back from a new owner, so the check is in the same step.
 // It also forgets an entry that was deleted, and the script counts those.
-var setIdle = redis.NewScript(`
+var setIdle = newScript(`
 local deleted = 0
 for i = 4, #ARGV do
   if #redis.call('XPENDING', KEYS[1], ARGV[1], ARGV[i], ARGV[i], 1, ARGV[2]) > 0 then
@@ -95,7 +93,7 @@ end
 return deleted`)
 
 func (r *reader) setIdle(ctx context.Context, receipts []lease.Receipt, idle time.Duration) error {
-	deleted, err := setIdle.Run(ctx, r.client, []string{r.claim.Topic}, withIDs(receipts, r.claim.Group, r.name, idle.Milliseconds())...).Int64()
+	deleted, err := r.run(ctx, setIdle, r.claim.Topic, withIDs(receipts, r.claim.Group, r.name, idle.Milliseconds())...).Int64()
 	r.claim.Expired(deleted)
 	return err
 }

@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"regexp"
 	"strconv"
@@ -29,7 +28,7 @@ var names = refuse.Names{Illegal: regexp.MustCompile(`\pC`), Longest: 1000, Hint
 
 func init() {
 	lease.Register("redis", lease.Driver{
-		Dial: dial, CheckTopic: names.Check,
+		Dial: dial, CheckAddress: checkAddress, CheckTopic: names.Check,
 		DeadLetterTopic: func(name string) string { return names.Legal(contract.OwnPrefix + "dead." + name) },
 		Reserves:        func(h source.Header) bool { return h.Key == valueField },
 	})
@@ -44,17 +43,32 @@ type conn struct {
 	member         *lease.Claim // what it reads, if anything
 }
 
+func databaseOf(a lease.Address) (uint64, error) {
+	return strconv.ParseUint(cmp.Or(a.Path, "0"), 10, 31)
+}
+
+func checkAddress(a lease.Address) error {
+	if _, err := databaseOf(a); err != nil {
+		return errors.New("the path of a URL of Redis is a database's number; the stream is the topic")
+	}
+	return nil
+}
+
+// dialer reads the certificates for each of a pool's connections, since a pool may outlast them.
+func dialer(a lease.Address) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		config, err := a.TLS()
+		if err != nil {
+			return nil, &net.OpError{Op: "dial", Net: network, Err: err}
+		}
+		return redis.NewDialer(&redis.Options{DialTimeout: a.Lease, TLSConfig: config})(ctx, network, address)
+	}
+}
+
 func dial(ctx context.Context, a lease.Address) (lease.Conn, error) {
-	config, err := a.TLS()
-	if err != nil {
-		return nil, err
-	}
-	database, err := strconv.ParseUint(cmp.Or(a.Path, "0"), 10, 31)
-	if err != nil {
-		return nil, errors.New("the path of a URL of Redis is a database's number; the stream is the topic")
-	}
+	database, _ := databaseOf(a) // which checkAddress has passed
 	options := &redis.Options{
-		Addr: a.Host, DB: int(database), TLSConfig: config, Protocol: 2, DisableIdentity: true,
+		Addr: a.Host, DB: int(database), Dialer: dialer(a), Protocol: 2, DisableIdentity: true,
 		// A second XADD would write twice, and a second read would skip what the first one got.
 		MaxRetries: -1, DialerRetries: 1,
 		DialTimeout: a.Lease, ReadTimeout: a.Lease, WriteTimeout: a.Lease, ContextTimeoutEnabled: true, PoolSize: 32,
@@ -85,32 +99,4 @@ func (c *conn) Close(ctx context.Context) {
 	}
 	c.unlock(ctx)
 	_ = c.client.Close()
-}
-
-func (c *conn) Publish(ctx context.Context, stream string, records []source.Record) ([]contract.Outcome, error) {
-	commands, _ := c.client.Pipelined(ctx, func(pipe redis.Pipeliner) error { // each command has its own error
-		for i := range records {
-			pipe.XAdd(ctx, &redis.XAddArgs{Stream: stream, NoMkStream: true, Values: fieldsOf(&records[i])})
-		}
-		return nil
-	})
-	outcomes := make([]contract.Outcome, len(records))
-	for i, command := range commands {
-		outcomes[i] = contract.Outcome{Offset: -1, Err: explainWrite(command.Err(), stream)}
-	}
-	return outcomes, nil
-}
-
-func explainWrite(err error, stream string) error {
-	_, answered := errors.AsType[redis.Error](err)
-	failed, _ := errors.AsType[*net.OpError](err)
-	switch {
-	case errors.Is(err, redis.Nil), redis.HasErrorPrefix(err, "WRONGTYPE"):
-		return fmt.Errorf("%w: there is no stream %q", source.ErrNotFound, stream)
-	case redis.HasErrorPrefix(err, "NOPERM"):
-		return fmt.Errorf("%w: %w", contract.ErrWriteDenied, err)
-	case err == nil, answered, failed != nil && failed.Op == "dial":
-		return err
-	}
-	return contract.ErrOutcomeUnknown
 }

@@ -1,0 +1,63 @@
+package lease
+
+import (
+	"context"
+	"time"
+
+	"github.com/pushka/pushka/internal/wait"
+)
+
+const checkInterval = time.Second
+
+// keep renews the lock and the leases, and follows the group's progress.
+func (s *session) keep(ctx context.Context) error {
+	lease := s.lease()
+	if s.leaser != nil {
+		lease = min(lease, s.leaser.Lease())
+	}
+	interval := min(checkInterval, lease/4)
+	for renewed := time.Now(); ; {
+		if !s.redrives {
+			if err := s.ask(ctx, s.measure); err != nil {
+				return err
+			}
+		}
+		if !wait.Sleep(ctx, interval) {
+			return nil
+		}
+		s.problems.Report(s.claim.Topic, nil) // not sooner, lest a session that fails at once seem to have mended it
+		if s.tick(); time.Since(renewed) >= lease/4 {
+			renewed = time.Now()
+			if err := s.renew(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *session) measure(ctx context.Context) error {
+	progress, err := s.conn.Progress(ctx, s.claim)
+	if err == nil {
+		s.setProgress(progress)
+	}
+	return err
+}
+
+func (s *session) renew(ctx context.Context) error {
+	if s.claim.Exclusive {
+		err := s.ask(ctx, func(ctx context.Context) error {
+			held, err := s.lock(ctx, s.conn)
+			if err == nil && !held {
+				return errLockLost
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if s.leaser == nil {
+		return nil
+	}
+	return s.inChunks(ctx, s.receipts(), s.leaser.Renew)
+}

@@ -1,0 +1,87 @@
+package rabbitmq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/pushka/pushka/internal/contract"
+	"github.com/pushka/pushka/internal/lease"
+	"github.com/pushka/pushka/internal/refuse"
+	"github.com/pushka/pushka/source"
+)
+
+// onChannel calls use with a channel of its own, since any refusal closes one.
+func (c *conn) onChannel(ctx context.Context, use func(*amqp.Channel) error) error {
+	return c.within(ctx, func() error {
+		channel, err := c.amqp.Channel()
+		if err != nil {
+			return err
+		}
+		defer channel.Close()
+		return use(channel)
+	})
+}
+
+// inspect changes nothing.
+func (c *conn) inspect(ctx context.Context, name string) (queue amqp.Queue, err error) {
+	err = c.onChannel(ctx, func(channel *amqp.Channel) (err error) {
+		queue, err = channel.QueueDeclarePassive(name, false, false, false, false, nil)
+		return err
+	})
+	if hasCode(err, amqp.NotFound) {
+		return queue, fmt.Errorf("%w: queue %q does not exist, or its node is down", source.ErrNotFound, name)
+	}
+	return queue, err
+}
+
+// declareClassic makes a durable classic queue with no limits, and fails if one of that name is any other.
+func (c *conn) declareClassic(ctx context.Context, name string) (refused bool, err error) {
+	err = c.onChannel(ctx, func(channel *amqp.Channel) error {
+		_, err := channel.QueueDeclare(name, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic})
+		return err
+	})
+	return hasCode(err, amqp.PreconditionFailed) || hasCode(err, amqp.AccessRefused), err
+}
+
+func hasCode(err error, code int) bool {
+	refusal, ok := errors.AsType[*amqp.Error](err)
+	return ok && refusal.Code == code
+}
+
+func (c *conn) Join(ctx context.Context, claim lease.Claim, start source.Position) error {
+	if _, isTime := start.Time(); isTime {
+		return refuse.Field("start", "a queue has only one position, so it cannot start at a time; remove it")
+	}
+	_, err := c.inspect(ctx, claim.Topic)
+	return err
+}
+
+// Lock declares an exclusive queue, which lasts as long as its connection. That
+// holds for any kind of queue, as an exclusive consumer does not.
+func (c *conn) Lock(ctx context.Context, claim lease.Claim) (bool, error) {
+	if c.locked == claim.Topic {
+		return !c.Broken(), c.Ping(ctx)
+	}
+	err := c.onChannel(ctx, func(channel *amqp.Channel) error {
+		_, err := channel.QueueDeclare(names.Legal(contract.OwnPrefix+"lock."+claim.Topic), false, false, true, false, nil)
+		return err
+	})
+	if hasCode(err, amqp.ResourceLocked) {
+		return false, nil
+	} else if err == nil {
+		c.locked = claim.Topic
+	}
+	return err == nil, err
+}
+
+func (c *conn) Progress(ctx context.Context, claim lease.Claim) (lease.Progress, error) {
+	queue, err := c.inspect(ctx, claim.Topic)
+	return lease.Progress{Committed: -1, End: -1, Waiting: int64(queue.Messages)}, err
+}
+
+func (*conn) Seek(context.Context, lease.Claim, source.Seek) (int64, error) {
+	return 0, refuse.Field("seek", "a queue has only one position, and deletes what is finished")
+}

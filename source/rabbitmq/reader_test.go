@@ -1,0 +1,33 @@
+package rabbitmq
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pushka/pushka/internal/lease"
+)
+
+// A slow handler keeps the window full, and each of its acknowledgements brings one delivery.
+func TestAFetchEndsThoughDeliveriesTrickleIntoAFullWindow(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		const pace = stuckAfter * 3 / 4
+		deliveries := make(chan amqp.Delivery, 1)
+		r := &reader{deliveries: deliveries, credit: 1, patience: stuckAfter, tags: tags{open: map[uint64]struct{}{}}}
+		deliveries <- amqp.Delivery{DeliveryTag: 1}
+		batch := lease.NewBatch(func(messages []lease.Message) {
+			tag := uint64(messages[0].Offset)
+			time.AfterFunc(pace, func() {
+				r.tags.settle([]uint64{tag})
+				deliveries <- amqp.Delivery{DeliveryTag: tag + 1}
+			})
+		})
+		require.NoError(t, r.Fetch(t.Context(), lease.Want{More: 1000, Window: 1}, batch))
+		assert.EqualValues(t, 1+lease.FetchWait/pace, r.tags.delivered())
+	})
+}
