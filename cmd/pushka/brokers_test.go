@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pushka/pushka"
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/testkit"
 	"github.com/pushka/pushka/internal/testkit/servers"
@@ -27,6 +29,7 @@ import (
 var ofNATS = map[string]func(*testing.T, venue){
 	"a subject filters, is the key, and bounds producing": func(t *testing.T, v venue) {
 		r := v.rig(t, nil)
+		r.address = servers.URL(v.server.Scheme, v.server.Address) // who may write to any subject
 		r.onNATS(func(js jetstream.JetStream) error {
 			_, err := js.UpdateStream(t.Context(), jetstream.StreamConfig{Name: r.topic, Subjects: []string{r.topic + ".>"}})
 			return err
@@ -116,6 +119,18 @@ var ofNATS = map[string]func(*testing.T, venue){
 		r.onNATS(func(js jetstream.JetStream) error { return js.DeleteStream(t.Context(), "pushka_dead_"+r.name) })
 		r.serve().awaitStatus(r.name, "the redrive's end", redriven)
 	},
+	"a denial is named, though the caller's time ends first": func(t *testing.T, v venue) {
+		cfg := pushka.Config{Brokers: []string{servers.RestrictedURL(v.server.Scheme, v.server.Address)}, Group: "any", Topics: []string{"forbidden"}}
+		testkit.Await(t, "a denial within the deadline", func() bool {
+			consumer, err := pushka.New(cfg, func(context.Context, *pushka.Record) error { return nil })
+			require.NoError(t, err)
+			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+			defer cancel()
+			err = consumer.Start(ctx)
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+			return strings.Contains(err.Error(), "$JS.API.STREAM.INFO.forbidden")
+		})
+	},
 	"a work queue starts at its only position": func(t *testing.T, v venue) {
 		r := v.rig(t, nil)
 		r.topic += "-work"
@@ -141,6 +156,17 @@ var ofNATS = map[string]func(*testing.T, venue){
 }
 
 var ofRedis = map[string]func(*testing.T, venue){
+	"a denial names the key, or a script's commands": func(t *testing.T, v venue) {
+		r := v.rig(t, nil)
+		r.onRedis(func(client *redis.Client) error {
+			return client.ACLSetUser(t.Context(), r.name, "on", ">x", "~topic*", "~pushka.*", "+@all", "-set").Err()
+		})
+		r.address = "redis://" + r.name + ":x@" + v.server.Address
+		p := r.serve()
+		assert.Contains(t, p.expect(503, "PUT", r.path, r.spec("")), "GET, SET and the key")
+		r.topic = "forbidden"
+		assert.Regexp(t, "forbidden.*NOPERM", p.expect(503, "PUT", r.path, r.spec("")))
+	},
 	"fields become JSON, and none is lost": func(t *testing.T, v venue) {
 		r := v.rig(t, nil)
 		p := r.subscribe(`, "order": "partition"`)
@@ -188,6 +214,11 @@ func deletedAreCounted(t *testing.T, v venue, remove func(*rig), left int) {
 }
 
 var ofRabbitMQ = map[string]func(*testing.T, venue){
+	"a login by certificate says what it needs": func(t *testing.T, v venue) {
+		r := v.rig(t, nil)
+		_, withoutUser, _ := strings.Cut(r.overTLS(v.server.TLSAddress, v.certificates, "ca", "cert", "key"), "@")
+		assert.Contains(t, r.refusal("amqps://"+withoutUser), "EXTERNAL")
+	},
 	"properties become headers, and a message's ID lasts": func(t *testing.T, v venue) {
 		r := v.rig(t, func(testkit.Request) int { return 500 })
 		p := r.serve()

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -47,6 +47,7 @@ var ofServers = map[string]func(*testing.T, venue){
 	"a cut or frozen connection heals":      aConnectionHeals,
 	"unordered nodes share, and keep loans": unorderedNodesShare,
 	"TLS and passwords":                     loginsWork,
+	"certificates are read again":           certificatesAreReadAgain,
 	"what cannot hold is refused by name":   theRestIsRefused,
 }
 
@@ -207,9 +208,10 @@ func latestIsFixed(t *testing.T, v venue) {
 }
 
 func lettersAreRedriven(t *testing.T, v venue) {
-	var healed atomic.Bool
+	var healed, allHealed atomic.Bool
+	v.partitions = 2
 	r := v.rig(t, func(r testkit.Request) int {
-		if number := testkit.Number(r.Body); !healed.Load() || number == 3 {
+		if number := testkit.Number(r.Body); !healed.Load() || number == 199 && !allHealed.Load() {
 			return []int{204, 204, 400, 422}[number%4]
 		}
 		return 204
@@ -220,20 +222,26 @@ func lettersAreRedriven(t *testing.T, v venue) {
 	list := r.deadLetters(p, "?limit=3&cause="+url.QueryEscape("HTTP 400 Bad Request"))
 	assert.Equal(t, []service.CauseCount{{Cause: "HTTP 400 Bad Request", Count: 50}, {Cause: "HTTP 422 Unprocessable Entity", Count: 50}}, list.Causes)
 	require.Len(t, list.Letters, 3)
-	assert.Equal(t, "key-2", *list.Letters[0].Key)
-	assert.Contains(t, p.expect(200, "GET", r.path+"/dead/"+list.Letters[0].ID, ""), `"value": "2"`)
+	letter := list.Letters[0]
+	assert.Equal(t, "key-2", *letter.Key)
+	assert.Contains(t, p.expect(200, "GET", r.path+"/dead/"+letter.ID, ""), `"value": "2"`)
+	p.expect(201, "PUT", r.path+"-other", fmt.Sprintf(`{"topics": ["%s-none"], "url": %q, "deadLetter": {"topic": %q}}`, r.topic, r.receiver.URL, list.Topic))
+	assert.Contains(t, p.expect(200, "GET", r.path+"-other/dead", ""), `"total": 0`, "another subscription that shares the topic")
 
 	r.audit.Await(t, 100)
 	healed.Store(true)
 	sent := r.receiver.Requests()
-	p.expect(202, "POST", r.path+"/dead/redrive", fmt.Sprintf(`{"ids": [%q]}`, list.Letters[0].ID))
+	p.expect(202, "POST", r.path+"/dead/redrive", fmt.Sprintf(`{"ids": [%q]}`, letter.ID))
 	p.awaitStatus(r.name, "the redrive of one", redriven)
-	first, again := sent[2].Header.Clone(), r.receiver.Requests()[len(sent)].Header.Clone()
+	first := sent[slices.IndexFunc(sent, func(r testkit.Request) bool { return testkit.Number(r.Body) == 2 })].Header.Clone()
+	again := r.receiver.Requests()[len(sent)].Header.Clone()
 	first.Del("Pushka-Headers") // which lists the order of headers, and a queue's have none
 	again.Del("Pushka-Headers")
 	assert.Equal(t, first, again)
+	assert.Equal(t, []string{letter.ID, fmt.Sprint(letter.Offset)}, []string{again.Get("Pushka-Id"), again.Get("Pushka-Offset")})
 
 	assert.Contains(t, p.expect(202, "POST", r.path+"/dead/redrive", `{"cause": "HTTP 400 Bad Request", "rate": 40}`), `"records": 49`)
+	p.expect(409, "POST", r.path+"/dead/redrive", `{}`)
 	r.audit.Await(t, 110)
 	p.terminate()
 	p = r.serve()
@@ -246,7 +254,16 @@ func lettersAreRedriven(t *testing.T, v venue) {
 	list = r.deadLetters(p, "")
 	require.Equal(t, 1, list.Total, "the one that died again")
 	assert.Equal(t, r.topic, list.Letters[0].Topic)
-	r.finish(199, 0, p)
+
+	allHealed.Store(true)
+	p.expect(202, "POST", r.path+"/dead/redrive", `{}`)
+	p.awaitStatus(r.name, "the redrive of the last", redriven)
+	assert.Contains(t, p.expect(202, "POST", r.path+"/dead/redrive", `{}`), `"records": 0`)
+	r.finish(200, 0, p)
+	if v.kafka != nil {
+		ends := v.kafka.Committed(r.name, r.topic)
+		assert.EqualValues(t, 200, ends[0]+ends[1], "nothing was written to the source topic")
+	}
 }
 
 func producedArrivesWhole(t *testing.T, v venue) {
@@ -271,7 +288,7 @@ func producedArrivesWhole(t *testing.T, v venue) {
 		assert.Equal(t, []string{"a", "b"}, tries[0].Header["Pushka-Header-Tag"])
 		assert.Empty(t, tries[1].Header["Pushka-Tombstone"])
 	}
-	p.expect(404, "POST", "/v1/topics/missing/records", "x")
+	p.expect(404, "POST", "/v1/topics/"+r.topic+"-missing/records", "x")
 	p.expect(403, "POST", "/v1/topics/"+r.deadLetters(p, "").Topic+"/records", "x")
 }
 
@@ -440,24 +457,33 @@ func unorderedNodesShare(t *testing.T, v venue) {
 func loginsWork(t *testing.T, v venue) {
 	r := v.rig(t, nil)
 	r.fill(0, 10, 0)
-	plain, secure := r.address, servers.URL(v.server.TLSScheme, v.server.TLSAddress)
-	files := url.Values{}
-	for parameter, name := range map[string]string{"ca": "ca.pem", "cert": "client.pem", "key": "client.key"} {
-		files.Set(parameter, filepath.Join(v.certificates, name))
-	}
 	for address, want := range map[string]string{
-		strings.Replace(plain, "word", "wrong", 1): "(?i)authoriz|password",
-		secure:                                "certificate",
-		strings.Replace(plain, "%2F", "/", 1): "percent-encode",
-		plain + "&tls=1":                      `"tls" is unknown`,
+		strings.Replace(r.address, "word", "wrong", 1):       "(?i)authoriz|password",
+		r.overTLS(v.server.TLSAddress, ""):                   "verify certificate",
+		r.overTLS(v.server.TLSAddress, v.certificates, "ca"): "asks for a client certificate",
+		strings.Replace(r.address, "%2F", "/", 1):            "percent-encode",
+		r.address + "&tls=1":                                 `"tls" is unknown`,
 	} {
-		p := launch(t, r.dir, "check", "--brokers", address)
-		assert.NotZero(t, p.exitCode())
-		assert.Regexp(t, want, p.output.String())
-		assert.NotRegexp(t, "s3cr3t|p%40ss|p@ss", p.output.String())
+		assert.Regexp(t, want, r.refusal(address))
 	}
-	r.address = secure + "?" + files.Encode()
+	r.address = r.overTLS(v.server.TLSAddress, v.certificates, "ca", "cert", "key")
 	r.finish(10, 0, r.push())
+}
+
+func certificatesAreReadAgain(t *testing.T, v venue) {
+	var network testkit.Network
+	r := v.rig(t, nil)
+	require.NoError(t, os.CopyFS(r.dir, os.DirFS(v.certificates)))
+	r.address = r.overTLS(network.Proxy(t, v.server.TLSAddress), r.dir, "ca", "cert", "key")
+	p, records := r.serve(), "/v1/topics/"+r.topic+"/records"
+	p.expect(200, "POST", records, "x")
+	r.write("ca.pem", "replaced")
+	network.SetDown(true)
+	network.SetDown(false)
+	testkit.Await(t, "the new file to be read", func() bool {
+		_, reply := p.call("POST", records, "x")
+		return strings.Contains(reply, "holds no PEM certificate")
+	})
 }
 
 func theRestIsRefused(t *testing.T, v venue) {

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net"
-	"net/url"
 	"sync/atomic"
 	"testing"
 
@@ -110,53 +109,6 @@ func (s *site) deadLetters(p *process, query string) service.DeadLetters {
 }
 
 func redriven(s service.Status) bool { return s.Redrive != nil && s.Redrive.Done }
-
-func TestDeadLettersAreListedAndRedrivenOnceEachThroughARestart(t *testing.T) {
-	t.Parallel()
-	var healed atomic.Bool
-	s := newSite(t, 2, func(r testkit.Request) int {
-		if healed.Load() {
-			return 204
-		}
-		return []int{204, 204, 400, 422}[testkit.Number(r.Body)%4]
-	})
-	s.Fill(s.topic, 0, 200, 4)
-	p := s.serve()
-	p.expect(201, "PUT", s.path, s.spec(`, "retry": {"permanent": [400, 422]}, "concurrency": 1`))
-	s.finish(100, 0)
-	// Another subscription that shares the topic does not see them.
-	p.expect(201, "PUT", s.path+"-other", fmt.Sprintf(`{"topics": ["none"], "url": "http://localhost", "deadLetter": {"topic": "pushka.dead.%s"}}`, s.name))
-	assert.Contains(t, p.expect(200, "GET", s.path+"-other/dead", ""), `"total": 0`)
-
-	list := s.deadLetters(p, "?limit=3&cause="+url.QueryEscape("HTTP 400 Bad Request"))
-	assert.Equal(t, []service.CauseCount{{Cause: "HTTP 400 Bad Request", Count: 50}, {Cause: "HTTP 422 Unprocessable Entity", Count: 50}}, list.Causes)
-	require.Len(t, list.Letters, 3)
-	assert.Equal(t, "key-2", *list.Letters[0].Key)
-
-	healed.Store(true)
-	sent := len(s.receiver.Requests())
-	p.expect(202, "POST", s.path+"/dead/redrive", fmt.Sprintf(`{"ids": [%q]}`, list.Letters[0].ID))
-	p.awaitStatus(s.name, "the redrive of one", redriven)
-	again := s.receiver.Requests()[sent]
-	assert.Equal(t, []string{list.Letters[0].ID, s.topic, fmt.Sprint(list.Letters[0].Offset)},
-		[]string{again.Header.Get("Pushka-Id"), again.Header.Get("Pushka-Topic"), again.Header.Get("Pushka-Offset")})
-
-	assert.Contains(t, p.expect(202, "POST", s.path+"/dead/redrive", `{"cause": "HTTP 400 Bad Request", "rate": 40}`), `"records": 49`)
-	p.expect(409, "POST", s.path+"/dead/redrive", `{}`)
-	s.audit.Await(t, 110)
-	p.terminate()
-	p = s.serve()
-	p.awaitStatus(s.name, "the redrive of a cause", redriven)
-	s.audit.Check(t, 150, 0)
-	assert.Equal(t, 50, s.deadLetters(p, "").Total)
-
-	p.expect(202, "POST", s.path+"/dead/redrive", `{"rate": 10000}`)
-	p.awaitStatus(s.name, "the redrive of the rest", redriven)
-	assert.Contains(t, p.expect(202, "POST", s.path+"/dead/redrive", `{}`), `"records": 0`)
-	s.finish(200, 0)
-	ends := s.Committed(s.name, s.topic)
-	assert.EqualValues(t, 200, ends[0]+ends[1], "nothing was written to the source topic")
-}
 
 func TestARecordRedrivenTenTimesKeepsItsOriginAndGrowsNoHeaders(t *testing.T) {
 	t.Parallel()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"github.com/pushka/pushka/internal/service"
 	"github.com/pushka/pushka/internal/testkit"
 	"github.com/pushka/pushka/internal/testkit/servers"
+	"github.com/pushka/pushka/pushkatest"
 )
 
 // testLease is short, so that tests outlast it, but not so short that a busy machine loses it.
@@ -28,6 +30,7 @@ const testLease = "3s"
 // venue is a running broker of any kind.
 type venue struct {
 	client       servers.Client
+	partitions   int             // of Kafka's topics, if not one
 	kafka        *testkit.Kafka  // or else
 	server       *servers.Server // with
 	certificates string          // ca.pem, client.pem and client.key
@@ -36,7 +39,7 @@ type venue struct {
 func kafkaVenue(t *testing.T) venue {
 	t.Helper()
 	k := testkit.NewKafka(t)
-	return venue{client: kafkaClient{k}, kafka: k}
+	return venue{client: kafkaClient{Kafka: k}, kafka: k}
 }
 
 func serverVenue(t *testing.T, kind func(servers.Options) (*servers.Server, error), o servers.Options) venue {
@@ -67,10 +70,13 @@ func (v venue) ofQueues(kind string) venue {
 
 func (v venue) isQueue() bool { return v.server != nil && v.server.Scheme == "amqp" }
 
-type kafkaClient struct{ *testkit.Kafka }
+type kafkaClient struct {
+	*testkit.Kafka
+	partitions int
+}
 
 func (k kafkaClient) Create(_ context.Context, topic string) error {
-	k.CreateTopic(topic, 1)
+	k.CreateTopic(topic, max(k.partitions, 1))
 	return nil
 }
 
@@ -78,7 +84,7 @@ func (k kafkaClient) Publish(_ context.Context, topic string, messages []servers
 	records := make([]*pushka.Record, len(messages))
 	for i, m := range messages {
 		if records[i] = (&pushka.Record{Topic: topic, Value: m.Value}); m.Key != "" {
-			records[i].Key = []byte(m.Key)
+			records[i].Key, records[i].Partition = []byte(m.Key), pushkatest.ByKey
 		}
 	}
 	k.ProduceRecords(records...)
@@ -101,7 +107,7 @@ func (v venue) rig(t *testing.T, answer func(testkit.Request) int) *rig {
 	t.Helper()
 	r := &rig{site: siteWithoutBroker(t, answer), venue: v}
 	if r.topic = testkit.Unique("topic"); v.kafka != nil {
-		r.address, r.client = v.kafka.Addresses[0], kafkaClient{testkit.Connect(t, v.kafka.Addresses...)} // which fails this test, not its parent
+		r.address, r.client = v.kafka.Addresses[0], kafkaClient{testkit.Connect(t, v.kafka.Addresses...), v.partitions} // which fails this test, not its parent
 	} else {
 		r.through(v.server.Address)
 	}
@@ -110,7 +116,25 @@ func (v venue) rig(t *testing.T, answer func(testkit.Request) int) *rig {
 }
 
 func (r *rig) through(address string) {
-	r.address = strings.Replace(servers.URL(r.server.Scheme, address), "%2C", ",", 1) + "?lease=" + testLease // a comma need not be escaped
+	r.address = strings.Replace(servers.RestrictedURL(r.server.Scheme, address), "%2C", ",", 1) + "?lease=" + testLease // a comma need not be escaped
+}
+
+// overTLS is the URL of a server's TLS port, or its proxy, with the files of those parameters from a folder.
+func (r *rig) overTLS(address, folder string, parameters ...string) string {
+	query := url.Values{"lease": {testLease}}
+	for _, parameter := range parameters {
+		query.Set(parameter, filepath.Join(folder, map[string]string{"ca": "ca.pem", "cert": "client.pem", "key": "client.key"}[parameter]))
+	}
+	return servers.RestrictedURL(r.server.TLSScheme, address) + "?" + query.Encode()
+}
+
+// refusal is the output of a check of an address, which must fail.
+func (r *rig) refusal(address string) string {
+	r.t.Helper()
+	p := launch(r.t, r.dir, "check", "--brokers", address)
+	require.NotZero(r.t, p.exitCode())
+	require.NotRegexp(r.t, "s3cr3t|p%40ss|p@ss", p.output.String())
+	return p.output.String()
 }
 
 // flags name the broker.

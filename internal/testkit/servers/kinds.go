@@ -8,10 +8,26 @@ import (
 	"path/filepath"
 )
 
+// What the restricted user may do. On NATS, * stands for the subjects of the tests' streams.
+const (
+	natsPermissions = `{subscribe: "_INBOX.>", publish: {deny: "$JS.API.STREAM.INFO.forbidden", allow: [
+  "$JS.API.INFO", "$JS.API.STREAM.INFO.*", "$JS.API.CONSUMER.>", "$JS.ACK.>",
+  "$JS.API.STREAM.CREATE.*", "$JS.API.DIRECT.GET.KV_pushka_locks.>", "$KV.pushka_locks.>",
+  "$JS.API.STREAM.MSG.DELETE.*", "pushka.dead.>", "*"]}}`
+	redisPermissions = "~topic* ~pushka.* +@stream +ping +select +eval +evalsha +multi +exec +get +set +del"
+	rabbitMQUsers    = `{
+  "vhosts": [{"name": "/"}],
+  "users": [{"name": %[1]q, "password": %[3]q, "tags": ""}, {"name": %[2]q, "password": %[3]q, "tags": ""}],
+  "permissions": [
+    {"vhost": "/", "user": %[1]q, "configure": ".*", "read": ".*", "write": ".*"},
+    {"vhost": "/", "user": %[2]q, "configure": "^(topic|pushka\\.)", "read": "^(topic|pushka\\.)", "write": "^amq\\.default$"}]}`
+)
+
 // NATS is nats-server, with JetStream.
 func NATS(o Options) (*Server, error) {
 	address := loopback(freePort())
-	config := fmt.Sprintf("listen: %q\njetstream {store_dir: %q}\nauthorization {user: %q, password: %q}\n", address, o.Dir, User, Password)
+	config := fmt.Sprintf("listen: %q\njetstream {store_dir: %q}\nauthorization {users: [{user: %q, password: %[5]q}, {user: %[4]q, password: %[5]q, permissions: %s}]}\n",
+		address, o.Dir, admin, restricted, password, natsPermissions)
 	if o.Certificates != "" {
 		config += fmt.Sprintf(`tls {ca_file: "%[1]s/ca.pem", cert_file: "%[1]s/server.pem", key_file: "%[1]s/server.key", verify: true, timeout: 30}`+
 			"\nallow_non_tls: true\n", o.Certificates)
@@ -25,7 +41,8 @@ func NATS(o Options) (*Server, error) {
 // Redis is redis-server.
 func Redis(o Options) (*Server, error) {
 	port, tlsPort := freePort(), freePort()
-	config := fmt.Sprintf("bind 127.0.0.1\nport %d\nsave \"\"\nuser default off ~* +@all\nuser %s on >%s ~* +@all\n", port, User, Password)
+	config := fmt.Sprintf("bind 127.0.0.1\nport %d\nsave \"\"\nuser default off ~* +@all\nuser %s on >%[4]s ~* +@all\nuser %[3]s on >%[4]s %s\n",
+		port, admin, restricted, password, redisPermissions)
 	if !o.Volatile {
 		config += "appendonly yes\n"
 	}
@@ -41,7 +58,7 @@ func Redis(o Options) (*Server, error) {
 // RabbitMQ is Debian's, or the rabbitmq-server that PUSHKA_TEST_RABBITMQ names.
 func RabbitMQ(o Options) (*Server, error) {
 	port, tlsPort, mapperPort := freePort(), freePort(), fmt.Sprint(freePort())
-	config := fmt.Sprintf("listeners.tcp.1 = %s\ndefault_user = %s\ndefault_pass = %s\nlog.console = true\nlog.file = false\n", loopback(port), User, Password)
+	config := fmt.Sprintf("listeners.tcp.1 = %s\nload_definitions = %s/users.json\nlog.console = true\nlog.file = false\n", loopback(port), o.Dir)
 	if o.Certificates != "" {
 		config += fmt.Sprintf("listeners.ssl.1 = %s\nssl_options.cacertfile = %[2]s/ca.pem\nssl_options.certfile = %[2]s/server.pem\n"+
 			"ssl_options.keyfile = %[2]s/server.key\nssl_options.verify = verify_peer\nssl_options.fail_if_no_peer_cert = true\n", loopback(tlsPort), o.Certificates)
@@ -63,8 +80,9 @@ func RabbitMQ(o Options) (*Server, error) {
 		env = append(env, "RABBITMQ_"+variable+"="+filepath.Join(o.Dir, name))
 	}
 	return &Server{
-		Scheme: "amqp", Address: loopback(port), TLSScheme: "amqps", TLSAddress: loopback(tlsPort), Client: RabbitMQClient{URL("amqp", loopback(port)), "classic"},
-		dir: o.Dir, env: env, ready: "Server startup complete",
-		commands: [][]string{{"epmd"}, {cmp.Or(os.Getenv("PUSHKA_TEST_RABBITMQ"), "/usr/lib/rabbitmq/bin/rabbitmq-server")}},
-	}, errors.Join(o.write("rabbitmq.conf", config), o.write("advanced.config", advanced), o.write("plugins", "[]."))
+			Scheme: "amqp", Address: loopback(port), TLSScheme: "amqps", TLSAddress: loopback(tlsPort), Client: RabbitMQClient{URL("amqp", loopback(port)), "classic"},
+			dir: o.Dir, env: env, ready: "Server startup complete",
+			commands: [][]string{{"epmd"}, {cmp.Or(os.Getenv("PUSHKA_TEST_RABBITMQ"), "/usr/lib/rabbitmq/bin/rabbitmq-server")}},
+		}, errors.Join(o.write("rabbitmq.conf", config), o.write("advanced.config", advanced), o.write("plugins", "[]."),
+			o.write("users.json", fmt.Sprintf(rabbitMQUsers, admin, restricted, password)))
 }

@@ -17,10 +17,13 @@ import (
 	"time"
 )
 
-// The login of every server. The password has what a URL must escape, and a comma.
+// The logins of every server.
 const (
-	User     = "pushka"
-	Password = "s3cr3t,p@ss/word"
+	admin = "admin"
+	// restricted has only the permissions that docs/brokers.md asks for.
+	restricted = "pushka"
+	// password has what a URL must escape, and a comma.
+	password = "s3cr3t,p@ss/word"
 )
 
 // Options are a server's settings.
@@ -48,8 +51,13 @@ type Server struct {
 }
 
 // URL is for the server at an address, which may be a proxy's.
-func URL(scheme, address string) string {
-	return scheme + "://" + User + ":" + url.QueryEscape(Password) + "@" + address
+func URL(scheme, address string) string { return urlOf(admin, scheme, address) }
+
+// RestrictedURL is a URL whose user may do only what Pushka needs, with topics whose names begin with "topic".
+func RestrictedURL(scheme, address string) string { return urlOf(restricted, scheme, address) }
+
+func urlOf(user, scheme, address string) string {
+	return scheme + "://" + user + ":" + url.QueryEscape(password) + "@" + address
 }
 
 // Start returns when the server answers.
