@@ -7,7 +7,6 @@ import (
 
 	"github.com/pushka/pushka/internal/lease"
 	"github.com/pushka/pushka/internal/refuse"
-	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
 
@@ -39,25 +38,23 @@ func (c *conn) ReadLetters(ctx context.Context, name string) (lease.Reader, erro
 		return nil, err
 	}
 	claim := lease.Claim{Topic: name, Key: lease.OwnKey}
-	for deadline := time.Now().Add(min(lettersWait, c.lease/2)); ; wait.Sleep(ctx, pollInterval) {
-		queue, err := c.inspect(ctx, name)
-		held := false
-		if err == nil && queue.Consumers == 0 {
-			held, err = c.Lock(ctx, claim)
+	held, err := c.poll(ctx, lettersWait, func() (bool, error) {
+		if queue, err := c.inspect(ctx, name); err != nil || queue.Consumers > 0 {
+			return false, err
 		}
-		if held {
-			queue, err = c.inspect(ctx, name)
-		}
-		switch {
-		case err != nil:
-			return nil, err
-		case held:
-			r, err := c.newReader(ctx, claim, 0)
-			return &letters{r, queue.Messages}, err
-		case time.Now().After(deadline):
-			return nil, fmt.Errorf("%w: a redrive or another reader is holding the letters of %q; try again when it is done", source.ErrConflict, name)
-		}
+		return c.Lock(ctx, claim)
+	})
+	if err != nil {
+		return nil, err
+	} else if !held {
+		return nil, fmt.Errorf("%w: a redrive or another reader is holding the letters of %q; try again when it is done", source.ErrConflict, name)
 	}
+	queue, err := c.inspect(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	r, err := c.newReader(ctx, claim, 0)
+	return &letters{r, queue.Messages}, err
 }
 
 func (l *letters) Fetch(ctx context.Context, want lease.Want, into *lease.Batch) error {

@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pushka/pushka/internal/contract"
 	"github.com/pushka/pushka/internal/lease"
 	"github.com/pushka/pushka/internal/refuse"
+	"github.com/pushka/pushka/internal/wait"
 	"github.com/pushka/pushka/source"
 )
+
+const pollInterval = 50 * time.Millisecond
 
 // onChannel calls use with a channel of its own, since any refusal closes one.
 func (c *conn) onChannel(ctx context.Context, use func(*amqp.Channel) error) error {
@@ -35,6 +39,18 @@ func (c *conn) inspect(ctx context.Context, name string) (queue amqp.Queue, err 
 		return queue, fmt.Errorf("%w: queue %q does not exist, or its node is down", source.ErrNotFound, name)
 	}
 	return queue, err
+}
+
+// poll reports whether a condition comes true in a time, which is cut to half a lease.
+func (c *conn) poll(ctx context.Context, patience time.Duration, condition func() (bool, error)) (bool, error) {
+	for deadline := time.Now().Add(min(patience, c.lease/2)); ; {
+		if met, err := condition(); met || err != nil || time.Now().After(deadline) {
+			return met, err
+		}
+		if !wait.Sleep(ctx, pollInterval) {
+			return false, ctx.Err()
+		}
+	}
 }
 
 // declareClassic makes a durable classic queue with no limits, and fails if one of that name is any other.

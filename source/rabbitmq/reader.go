@@ -13,7 +13,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pushka/pushka/internal/lease"
-	"github.com/pushka/pushka/internal/wait"
 )
 
 const (
@@ -23,7 +22,6 @@ const (
 	settled = 250 * time.Millisecond
 	// predecessorWait is how long the last owner's consumer may outlast its lock.
 	predecessorWait = 2 * time.Second
-	pollInterval    = 50 * time.Millisecond
 )
 
 // reader implements lease.Reader. A consumer's prefetch cannot be changed, so for
@@ -52,11 +50,13 @@ type reader struct {
 
 // Read waits for the last owner's messages to be back in the queue, which they are once its consumer is gone.
 func (c *conn) Read(ctx context.Context, claim lease.Claim) (lease.Reader, error) {
-	for deadline := time.Now().Add(min(predecessorWait, c.lease/2)); claim.Exclusive && time.Now().Before(deadline); wait.Sleep(ctx, pollInterval) {
-		if queue, err := c.inspect(ctx, claim.Topic); err != nil {
+	if claim.Exclusive {
+		_, err := c.poll(ctx, predecessorWait, func() (bool, error) {
+			queue, err := c.inspect(ctx, claim.Topic)
+			return queue.Consumers == 0, err
+		})
+		if err != nil {
 			return nil, err
-		} else if queue.Consumers == 0 {
-			break
 		}
 	}
 	// The broker compares the arguments last, so one that differs means that the queue is not auto-delete.

@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,4 +31,17 @@ func TestAFetchEndsThoughDeliveriesTrickleIntoAFullWindow(t *testing.T) {
 		require.NoError(t, r.Fetch(t.Context(), lease.Want{More: 1000, Window: 1}, batch))
 		assert.EqualValues(t, 1+lease.FetchWait/pace, r.tags.delivered())
 	})
+}
+
+func TestAWaitForAQueueEndsWithItsContext(t *testing.T) {
+	t.Parallel()
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	questions := 0
+	_, err := (&conn{lease: time.Minute}).poll(ctx, lettersWait, func() (bool, error) {
+		questions++
+		return false, nil
+	})
+	require.ErrorIs(t, err, context.Canceled)
+	assert.Equal(t, 1, questions)
 }
