@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -144,7 +143,6 @@ func (p *partition) copyOut(chunk []admitted, bytes, headerCount int) []contract
 		arena = append(arena, b...)
 		return arena[len(arena)-len(b) : len(arena) : len(arena)]
 	}
-	var previous []source.Header
 	for i, r := range chunk {
 		d := &deliveries[i]
 		d.Topic, d.Partition, d.Offset, d.Timestamp = p.topic, p.partition, r.Offset, r.Timestamp
@@ -153,14 +151,8 @@ func (p *partition) copyOut(chunk []admitted, bytes, headerCount int) []contract
 			d.Headers, headers = headers[:n:n], headers[n:]
 		}
 		for j, h := range r.Headers {
-			// A key points into the fetch too, but mostly repeats the previous record's.
-			if d.Headers[j].Value = keep(h.Value); j < len(previous) && previous[j].Key == h.Key {
-				d.Headers[j].Key = previous[j].Key
-			} else {
-				d.Headers[j].Key = strings.Clone(h.Key)
-			}
+			d.Headers[j] = source.Header{Key: h.Key, Value: keep(h.Value)} // franz-go has copied the key
 		}
-		previous = d.Headers
 	}
 	return deliveries
 }

@@ -23,6 +23,7 @@ func (s *session) poll(ctx context.Context) {
 		if ctx.Err() == nil {
 			s.receive(fetches)
 		}
+		fetches.EachRecord((*kgo.Record).Recycle)
 		if s.client.AllowRebalance(); fetches.NumRecords() > 0 {
 			s.sink.AwaitRoom(ctx)
 		}

@@ -68,6 +68,7 @@ func (s *session) options() []kgo.Opt {
 		kgo.FetchMaxBytes(total),
 		kgo.FetchMaxPartitionBytes(perPartition),
 		kgo.WithHooks(&s.fetchSize),
+		kgo.WithPools(&fetchedRecords),
 	)
 	if s.cfg.manual() {
 		return opts
