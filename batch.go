@@ -80,7 +80,7 @@ func batchVerdicts(err error, records int) (whole flow.Failure, each map[int]eng
 		if i < 0 || i >= records {
 			return flow.Failure{Err: fmt.Errorf("pushka: Failed names index %d of a batch of %d", i, records)}, nil
 		}
-		if each[i] = verdictOf(err); errors.Is(err, ErrNotTried) {
+		if each[i] = *verdictOf(err); errors.Is(err, ErrNotTried) {
 			each[i] = engine.Verdict{Untried: true, Failure: flow.Failure{Err: ErrNotTried, Blame: flow.Receiver}}
 		}
 	}

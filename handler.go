@@ -33,7 +33,7 @@ func New(cfg Config, handle Handler) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.engine.Handler = func(ctx context.Context, r *Record) engine.Verdict { return verdictOf(handle(ctx, r)) }
+	p.engine.Handler = func(ctx context.Context, r *Record) *engine.Verdict { return verdictOf(handle(ctx, r)) }
 	return newConsumer(p)
 }
 
@@ -83,14 +83,14 @@ type delayedError struct {
 
 func (e *delayedError) Unwrap() error { return e.error }
 
-func verdictOf(err error) engine.Verdict {
+func verdictOf(err error) *engine.Verdict {
 	switch {
 	case err == nil:
-		return engine.Verdict{}
+		return engine.Succeeded
 	case errors.Is(err, ErrExcluded):
-		return engine.Verdict{Excluded: true}
+		return engine.Excluded
 	}
-	return engine.Verdict{Failure: failureOf(err)}
+	return &engine.Verdict{Failure: failureOf(err)}
 }
 
 func failureOf(err error) flow.Failure {

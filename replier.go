@@ -38,14 +38,15 @@ func NewReplier(cfg Config, handle Replier) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.engine.Handler = func(ctx context.Context, r *Record) engine.Verdict {
+	p.engine.Handler = func(ctx context.Context, r *Record) *engine.Verdict {
 		replies, err := handle(ctx, r)
 		for _, reply := range replies {
 			err = cmp.Or(err, cfg.Reply.check(reply))
 		}
-		verdict := verdictOf(err)
-		verdict.Replies = replies
-		return verdict
+		if err != nil {
+			return verdictOf(err)
+		}
+		return &engine.Verdict{Replies: replies}
 	}
 	return newConsumer(p)
 }

@@ -181,12 +181,12 @@ func (e *Engine) settleBatch(batch *flow.Batch[job], items []*item, verdict func
 			if sent = sent || !v.Excluded; v.Err != nil {
 				batch.ReleaseFollowers(it)
 			}
-			if e.settle(it, v, now) {
+			if e.settle(it, &v, now) {
 				doomed = append(doomed, it)
 			}
 		}
 	}
-	if !settled && e.settle(items[0], verdict(0), now) {
+	if first := verdict(0); !settled && e.settle(items[0], &first, now) {
 		doomed = append(doomed, items[0])
 	}
 	for i, it := range items {

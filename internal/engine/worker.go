@@ -7,8 +7,8 @@ import (
 	"github.com/pushka/pushka/source"
 )
 
-// Handler tries one record.
-type Handler func(ctx context.Context, r *source.Record) Verdict
+// Handler tries one record. The engine does not change its verdict, which may be shared.
+type Handler func(ctx context.Context, r *source.Record) *Verdict
 
 // Verdict is what came of trying a record. The zero value is a success.
 type Verdict struct {
@@ -17,6 +17,13 @@ type Verdict struct {
 	Excluded bool             // it is finished, and nothing was sent
 	Untried  bool             // its batch ended before it; Failure counts only if that is so of all
 }
+
+// The verdicts that need no memory of their own.
+var (
+	Succeeded = &Verdict{}
+	Excluded  = &Verdict{Excluded: true}
+	exited    = &Verdict{Failure: flow.Failure{Err: errGoexit}}
+)
 
 func (e *Engine) take(now flow.Time) *item {
 	it := e.flow.Take(now)
@@ -79,29 +86,28 @@ func (e *Engine) work() {
 // try calls the handler, and returns the time when the item has its next state.
 func (e *Engine) try(it *item) (now flow.Time) {
 	ctx, record := it.Value.chunk.stream.ctx, it.Value.record
-	verdict, returned := Verdict{Failure: flow.Failure{Err: errGoexit}}, false
+	verdict := exited // unless it returns or panics
 	e.mu.Unlock()
 	defer func() {
-		value := recover()
-		if value != nil {
-			verdict.Err = newPanicError(value)
+		if value := recover(); value != nil {
+			verdict = &Verdict{Failure: flow.Failure{Err: newPanicError(value)}}
 		}
 		now = e.now()
 		e.mu.Lock()
 		if e.settle(it, verdict, now) {
 			now = e.giveUp(it)
 		}
-		if !returned && value == nil { // Goexit goes on to end this worker
+		if verdict == exited { // Goexit goes on to end this worker
 			e.advance(now)
 			e.mu.Unlock()
 		}
 	}()
-	verdict, returned = e.cfg.Handler(ctx, record), true
+	verdict = e.cfg.Handler(ctx, record)
 	return now
 }
 
 // settle gives a running item its verdict. One that is doomed runs on, to giveUp.
-func (e *Engine) settle(it *item, v Verdict, now flow.Time) (doomed bool) {
+func (e *Engine) settle(it *item, v *Verdict, now flow.Time) (doomed bool) {
 	switch {
 	case it.Abandoned():
 		e.flow.Finish(it)

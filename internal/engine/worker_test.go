@@ -39,10 +39,10 @@ func fillSlots(t *testing.T, slots int, handle Handler, check func(*rig)) {
 func TestHandlersThatBlockFillEverySlot(t *testing.T) {
 	const slots = 10 * maxStarting
 	var called atomic.Int64
-	fillSlots(t, slots, func(ctx context.Context, _ *source.Record) Verdict {
+	fillSlots(t, slots, func(ctx context.Context, _ *source.Record) *Verdict {
 		called.Add(1)
 		<-ctx.Done()
-		return Verdict{}
+		return Succeeded
 	}, func(*rig) { assert.EqualValues(t, slots, called.Load()) })
 }
 
@@ -55,7 +55,7 @@ func TestQuickHandlersDoNotStartAWorkerForEverySlot(t *testing.T) {
 	}
 	const slots = 10_000
 	before := created()
-	fillSlots(t, slots, func(context.Context, *source.Record) Verdict { return Verdict{} }, func(r *rig) {
+	fillSlots(t, slots, func(context.Context, *source.Record) *Verdict { return Succeeded }, func(r *rig) {
 		_, finished := r.after(0)
 		assert.Len(t, finished, slots)
 		assert.Less(t, created()-before, uint64(slots/2))

@@ -55,11 +55,15 @@ func (p *partition) changed() {
 
 func (p *partition) commitBy(due time.Duration) {
 	p.due = due
+	p.hurried.Store(due == 0)
 	p.session.committer.wakeBy(due)
 }
 
 // SaveSoon implements contract.Partition.
 func (p *partition) SaveSoon() {
+	if p.hurried.Load() {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.due != never && !p.failed {
@@ -147,7 +151,8 @@ func (s *session) commitOnce(ctx context.Context, ps []*partition) (tooLarge boo
 		}
 		p.mu.Lock()
 		snapshot := snapshot{p.ledger.Snapshot(s.committer.room), len(p.outbox)}
-		snapshots[p], p.due = snapshot, never
+		snapshots[p] = snapshot
+		p.commitBy(never)
 		before := len(replies)
 		if replies = snapshot.appendReplies(replies, p.outbox); snapshot.Offset != ackmap.Unknown && (p.stale || len(replies) > before || !p.saved.says(snapshot.Snapshot)) {
 			changes[p.topicPartition] = commit{snapshot.Offset, snapshot.Epoch, snapshot.Metadata}
