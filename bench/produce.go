@@ -8,13 +8,12 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/pushka/pushka/internal/api"
 	"github.com/pushka/pushka/internal/gc"
 )
 
-// producing posts single records, beside the same server with nothing to do.
+// producing posts single records, in turns with the same server that has nothing to do, and then batches.
 func (h *harness) producing(ctx context.Context) error {
 	address := freeAddress()
 	empty, stop, err := h.self("", "empty-server", job{url: "http://" + address}).start(ctx, "")
@@ -30,27 +29,45 @@ func (h *harness) producing(ctx context.Context) error {
 	if err := cmp.Or(h.fill(ctx, topic{name: "produced"}), awaitListening(ctx, address)); err != nil {
 		return err
 	}
-	heading("Producing, one record a call", "Server", "Calls a second", "CPU µs each", "A lone call, ms")
-	ours, lone, err := h.post(ctx, "Pushka", pushka.process, pushka.url+"/v1/topics/produced/records", javaWarmUp) // for the broker's sake
-	if err != nil {
+	single := poster{pushka.process, pushka.url + "/v1/topics/produced/records", string(orderJSON(0))}
+	batch := poster{pushka.process, pushka.url + "/v1/topics/produced/batch", batchOfOrders()}
+	nothing := poster{empty, "http://" + address + "/empty", single.body}
+	_, brokerErr := h.load(ctx, single, inFlight, javaWarmUp)
+	_, emptyErr := h.load(ctx, nothing, inFlight, goWarmUp)
+	if err := cmp.Or(brokerErr, emptyErr); err != nil {
 		return err
 	}
-	theirs, _, err := h.post(ctx, "An empty handler", empty, "http://"+address+"/empty", goWarmUp)
-	if err != nil {
-		return err
+
+	heading("Producing", "Calls", "Connections", "Calls a second", "CPU µs each", "Median ms")
+	var failure error
+	post := func(name string, p poster, connections int) load {
+		l, err := h.load(ctx, p, connections, h.window)
+		failure = cmp.Or(failure, err)
+		fmt.Printf("| %s | %d | %.0f | %.1f | %.2f |\n", name, connections, l.rate, l.cpuMicros, l.medianMillis)
+		return l
+	}
+	var ratios []float64
+	for range h.rounds {
+		ratios = append(ratios, post("One record", single, inFlight).rate/post("An empty handler", nothing, inFlight).rate)
+	}
+	lone := post("One record", single, 1)
+	post("An empty handler", nothing, 1)
+	if post(fmt.Sprint(postedBatch, " records"), batch, 8); failure != nil {
+		return failure
 	}
 	h.below("A lone call, ms", lone.medianMillis, 2)
-	h.atLeast("Producing to an empty handler", ours.rate/theirs.rate, 0.8)
+	h.atLeast(fmt.Sprintf("Producing to an empty handler %.2f", ratios), median(ratios), 0.8)
 	return nil
 }
 
-// post loads a server through many connections, and then through one.
-func (h *harness) post(ctx context.Context, name string, server *process, url string, warmUp time.Duration) (many, lone load, _ error) {
-	_, warmErr := h.load(ctx, server, url, inFlight, warmUp)
-	many, manyErr := h.load(ctx, server, url, inFlight, h.window)
-	lone, loneErr := h.load(ctx, server, url, 1, h.window)
-	fmt.Printf("| %s | %.0f | %.1f | %.2f |\n", name, many.rate, many.cpuMicros, lone.medianMillis)
-	return many, lone, cmp.Or(warmErr, manyErr, loneErr)
+const postedBatch = 500
+
+func batchOfOrders() string {
+	records := make([]string, postedBatch)
+	for n := range records {
+		records[n] = fmt.Sprintf(`{"key":%q,"value":%s}`, customerKey(n), orderJSON(n))
+	}
+	return "[" + strings.Join(records, ",") + "]"
 }
 
 // emptyServer is the service's own server, guard and garbage collector's settings around a handler that does nothing.
