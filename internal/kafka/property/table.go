@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pushka/pushka/internal/refuse"
 	"github.com/pushka/pushka/source"
@@ -176,6 +177,9 @@ func saslRows(s *saslSettings) map[string]row {
 // *source.FieldError, and never repeats the value of a secret.
 func Parse(properties map[string]string) (*Settings, error) {
 	s := defaults()
+	if len(properties) == 0 { // as most subscriptions have, and the table is a fifth of what starting one allocates
+		return s, s.reconcile()
+	}
 	rows := table(s)
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		row, known := rows[name]
@@ -192,14 +196,16 @@ func Parse(properties map[string]string) (*Settings, error) {
 	return s, s.reconcile()
 }
 
+// reference is the table for looking names up. Its rows are never applied.
+var reference = sync.OnceValue(func() map[string]row { return table(defaults()) })
+
 // CheckTuning refuses what a subscription may not set.
 func CheckTuning(properties map[string]string) error {
-	rows := table(defaults())
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		if name == "group.id" {
 			return refuse.Field(Field(name), "set the subscription's group instead")
 		}
-		if rows[name].scope == connection {
+		if reference()[name].scope == connection {
 			return refuse.Field(Field(name), "addresses, credentials and files belong to the broker's configuration, not to a subscription")
 		}
 	}
