@@ -10,9 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
-// aftermath outlasts a fetch that waits for 5 s. It also puts the leave midway between two
+// aftermath outlasts a fetch that waits for 10 s. It also puts the leave midway between two
 // heartbeats, by which the other member hears of it: they are 3 s apart.
-const aftermath = 7500 * time.Millisecond
+const aftermath = 10_500 * time.Millisecond
 
 // pauses measures how long records wait for a node to start, and for a second one to join and leave.
 func (h *harness) pauses(ctx context.Context) error {

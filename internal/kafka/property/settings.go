@@ -74,13 +74,13 @@ func defaults() *Settings {
 
 // reconcile settles what depends on more than one property.
 func (s *Settings) reconcile() error {
-	s.MetadataMaxAge, s.IdleMetadataMaxAge = cmp.Or(s.MetadataMaxAge, 3*time.Second), cmp.Or(s.MetadataMaxAge, 15*time.Second)
+	s.MetadataMaxAge, s.IdleMetadataMaxAge = cmp.Or(s.MetadataMaxAge, 3*time.Second), cmp.Or(s.MetadataMaxAge, 30*time.Second)
 	switch {
 	case s.FetchMaxWait != unset:
 	case s.FetchMinBytes > 1:
 		s.FetchMaxWait = 500 * time.Millisecond
 	default: // the first record ends the wait, so a long one delays nothing
-		s.FetchMaxWait = 5 * time.Second
+		s.FetchMaxWait = 10 * time.Second
 	}
 	s.HeartbeatInterval = cmp.Or(s.HeartbeatInterval, min(3*time.Second, s.SessionTimeout/3))
 	if s.HeartbeatInterval >= s.SessionTimeout {
