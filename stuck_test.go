@@ -172,6 +172,7 @@ func TestAnOutageSpendsNoAttemptsAndIsOnlyProbed(t *testing.T) {
 	c := f.start(func(context.Context, *pushka.Record) error { return pushka.Unavailable(up.refuse()) })
 	status := c.await(t, "some probes", func(s pushka.Status) bool { return s.Probing && s.Failures >= 20 })
 	assert.Less(t, status.Failures, int64(100))
+	assert.Contains(t, status.Stuck[0].Remedy, "by itself")
 	assert.Equal(t, 1, strings.Count(log.String(), "a record failed"))
 	up.open()
 	f.finish(5000)

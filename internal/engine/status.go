@@ -93,6 +93,8 @@ func (e *Engine) describe(it *item, now flow.Time) source.StuckRecord {
 	switch {
 	case t.Doomed:
 		stuck.Remedy = "it waits for its dead letter to be written; see the problems"
+	case t.Blame == flow.Receiver:
+		stuck.Remedy = "the receiver is unavailable, which spends no attempt; delivery goes on by itself when it is back"
 	case t.Undecided:
 		stuck.Remedy = "no other record has succeeded meanwhile, so this may be an outage and spends no attempt; if the record is at fault, skip it"
 	default:

@@ -38,6 +38,7 @@ type Trouble struct {
 	Due   Time
 	Tries int
 	Err   error // why its handler last failed
+	Blame Blame // for that
 	// Undecided says that the last failure was Either's, with nothing to compare it to.
 	Undecided bool
 	// Doomed says that the item needs only its dead letter written.
@@ -68,7 +69,8 @@ func (f *Flow[T]) Fail(it *Item[T], failure Failure, now Time) (doomed bool) {
 		it.spent++
 	}
 	t.Tries++
-	t.Err, t.Undecided, t.insisted, t.successes = failure.Err, failure.Blame == Either && !spends, failure.After > 0, it.successes
+	t.Err, t.Blame, t.Undecided = failure.Err, failure.Blame, failure.Blame == Either && !spends
+	t.insisted, t.successes = failure.After > 0, it.successes
 	t.Doomed = t.Doomed || failure.Blame == Hopeless || spends && f.cfg.Attempts > 0 && it.Spent() >= f.cfg.Attempts
 	if failure.After > 0 && failure.Blame == Receiver {
 		f.pace.heldUntil = max(f.pace.heldUntil, now+failure.After)
