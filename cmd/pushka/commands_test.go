@@ -34,7 +34,8 @@ func TestPushDeliversOverHTTPSUntilItIsStopped(t *testing.T) {
 
 func TestDevShowsDeliveriesAndItsSuggestionsWork(t *testing.T) {
 	t.Parallel()
-	p := launch(t, t.TempDir(), "dev", "--listen", "127.0.0.1:0").listening()
+	p := launch(t, t.TempDir(), "dev", "--listen", "127.0.0.1:0", "--topic", "mine,orders").listening()
+	p.expect(http.StatusOK, "POST", "/v1/topics/mine/records", "a record")
 	p.awaitOutput(`delivered +POST /orders .*"order": 1`)
 	p.expect(http.StatusOK, "GET", p.awaitOutput(`curl http://[^/]+(\S+)`)[1], "")
 	put := p.awaitOutput(`PUT http://[^/]+(\S+) \\\s+-d '(.*)'`)
@@ -100,6 +101,7 @@ func TestBadFlagsAndFilesAreNamedAndChangeNothing(t *testing.T) {
 		"--allow-topic: is empty":         {args: append(slices.Clone(serve), "--allow-topic", "")},
 		"entry 1 is not a host":           {args: append(slices.Clone(serve), "--allow-destination", "http://localhost")},
 		"dev stays on loopback":           {args: []string{"dev", "--listen", ":0"}},
+		"--topic: \"a b\" is not":         {args: []string{"dev", "--topic", "a b"}},
 		"--config: open c.yml":            {args: config},
 		"c.yml is not valid YAML":         {config, "a: [\n"},
 		"line 2: lisen: unknown setting":  {config, "brokers: localhost:1\nlisen: x\n"},

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pushka/pushka/internal/kafka"
 	"github.com/pushka/pushka/internal/qoh"
 	"github.com/pushka/pushka/internal/subscription"
 )
@@ -23,7 +24,7 @@ const devGreeting = `Open the console at %[1]s
 Pushka is running with a built-in broker. Nothing is kept when it stops.
 
   API       %[1]s
-  Broker    %[2]s, with topics "orders" and "payments"
+  Broker    %[2]s, with topics "orders" and "payments"; --topic adds more
   Receiver  %[3]s, which prints what it gets
 
 "demo" delivers the orders below. "billing" and "ledger" take payments unprinted;
@@ -43,17 +44,24 @@ Ctrl-C stops it.
 
 func devCommand(p Process) *cobra.Command {
 	var listen string
+	var topics []string
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Try Pushka with no set-up: a broker, the service, sample traffic and a receiver",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runDev(cmd.Context(), p, listen) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return runDev(cmd.Context(), p, listen, topics) },
 	}
 	cmd.Flags().StringVar(&listen, "listen", defaultListen, "the API's `host:port`, on loopback")
+	cmd.Flags().StringSliceVar(&topics, "topic", nil, "also create this `topic`, with three partitions; commas separate several")
 	return cmd
 }
 
-func runDev(ctx context.Context, p Process, listen string) error {
+func runDev(ctx context.Context, p Process, listen string, topics []string) error {
+	for _, topic := range topics {
+		if err := kafka.CheckTopicName("--topic", topic); err != nil {
+			return err
+		}
+	}
 	if address, err := net.ResolveTCPAddr("tcp", listen); err == nil && !address.IP.IsLoopback() {
 		return fmt.Errorf("--listen: dev stays on loopback, as in %s; use serve for more", defaultListen)
 	}
@@ -68,7 +76,7 @@ func runDev(ctx context.Context, p Process, listen string) error {
 		return err
 	}
 	defer receiver.Close()
-	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, "orders", "payments"), kfake.AllowAutoTopicCreation())
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, append(topics, "orders", "payments")...), kfake.AllowAutoTopicCreation())
 	if err != nil {
 		return err
 	}
