@@ -38,6 +38,7 @@ func TestSeekTakesADurationAsThatLongAgo(t *testing.T) {
 	for position, offset := range map[string]string{"24h": "1", "1h30m": "2", "0": "0"} {
 		assert.Regexp(t, s.topic+` +0 +2 +`+offset+`\n`, s.clientOf(p.url)(0, "sub", "seek", s.name, position, "--dry-run"))
 	}
+	assert.Contains(t, s.clientOf(p.url)(2, "sub", "seek", s.name, "yesterday"), "24h")
 }
 
 func TestAnUnknownVerbListsTheKnownOnes(t *testing.T) {

@@ -93,6 +93,6 @@ func copyInto(ctx context.Context, target *cluster.Store, entries []store.Entry,
 			fmt.Fprintf(out, "%s: copied\n", entry.Name)
 		}
 	}
-	fmt.Fprintf(out, "The cluster has all %d subscriptions of the folder.\n", len(entries))
+	fmt.Fprintf(out, "The cluster has all that the folder has: %s.\n", counted(len(entries), "subscription"))
 	return nil
 }

@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pushka/pushka/internal/client"
 	"github.com/pushka/pushka/source"
 )
 
@@ -36,6 +38,10 @@ func (r *remote) seekCommand() *cobra.Command {
 	}, func(ctx context.Context, args []string) error {
 		seek.To = positionOf(args[1])
 		sought, err := r.api.Seek(ctx, args[0], seek)
+		_, isOffset := seek.To.Offset()
+		if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Field == "to" && !isOffset {
+			return exitError{exitUsage, fmt.Errorf("%w; a while ago is written as 24h or 90m", err)}
+		}
 		return r.report(sought, err, func() {
 			rows := table{{"TOPIC", "PARTITION", "FROM", "TO"}}
 			for _, move := range sought.Moves {
