@@ -84,10 +84,10 @@ func (s *Source) commitStart(ctx context.Context, cl *client, cat *catalog, reme
 		case time.Now().After(deadline):
 			return fmt.Errorf("fixing the start position: %w", err)
 		case needsMembership(err) && committer == cl:
-			var refuse context.CancelCauseFunc
-			ctx, refuse = context.WithCancelCause(ctx)
-			defer refuse(nil)
-			if committer, err = s.visitGroup(start, refuse); err != nil {
+			var giveUp context.CancelCauseFunc
+			ctx, giveUp = context.WithCancelCause(ctx)
+			defer giveUp(nil)
+			if committer, err = s.visitGroup(start, giveUp); err != nil {
 				return err
 			}
 			defer committer.close()
@@ -142,12 +142,12 @@ func (s *Source) unstarted(ctx context.Context, cl *client, cat *catalog, rememb
 	}), err
 }
 
-// visitGroup returns a member that fetches nothing. It calls refuse if the group will not have it.
-func (s *Source) visitGroup(start commits, refuse func(error)) (*client, error) {
+// visitGroup returns a member that fetches nothing. It calls giveUp if the group will not have it.
+func (s *Source) visitGroup(start commits, giveUp func(error)) (*client, error) {
 	topics := topicsOf(slices.Collect(maps.Keys(start)))
 	member, err := s.cfg.connect(append(s.cfg.groupOptions(), kgo.WithHooks(onGroupError(func(err error) {
 		if has[*kerr.Error](err) && !kerr.IsRetriable(err) && !needsMembership(err) {
-			refuse(fmt.Errorf("joining group %q: %w", s.cfg.Group, explain(err)))
+			giveUp(fmt.Errorf("joining group %q: %w", s.cfg.Group, explain(err)))
 		}
 	})))...)
 	if err == nil {
