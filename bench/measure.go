@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/pushka/pushka/internal/wait"
 )
 
 // contender is a process at work on a job.
@@ -59,8 +61,8 @@ func (h *harness) measure(ctx context.Context, c contender) (r result, err error
 		return r, err
 	}
 	// advance waits for so long, or for so much of the topic.
-	advance := func(wait time.Duration, part float64) (count, cpu sample, err error) {
-		until := time.Now().Add(wait)
+	advance := func(length time.Duration, part float64) (count, cpu sample, err error) {
+		until := time.Now().Add(length)
 		err = await(ctx, func() (bool, error) {
 			count, err = c.count(ctx, p, group)
 			return time.Now().After(until) || c.records > 0 && count.count-zero.count >= part*float64(c.records), err
@@ -109,10 +111,7 @@ func await(ctx context.Context, done func() (bool, error)) error {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
+	wait.Sleep(ctx, d)
 	return ctx.Err()
 }
 
