@@ -47,6 +47,8 @@ func (w *watcher) stepOverGap(ctx context.Context, p *partition, cursor int64) (
 		p.passExpired(cursor, logStart, mainReader)
 	case len(read.records) == 0:
 		p.passEmpty(read)
+	default: // there is no gap, so the fetch under way may lack the partition, as after a reset to the log's start
+		w.hurry.await(p.leader())
 	}
 	return err
 }

@@ -124,9 +124,14 @@ func (p *partition) Pause(paused bool) {
 		p.session.client.PauseFetchPartitions(topics)
 	} else {
 		p.session.client.ResumeFetchPartitions(topics)
-		p.session.hurry.await(p)
+		p.session.hurry.await(p.leader())
 		wait.Signal(p.session.rereads)
 	}
+}
+
+// leader is the partition's broker, as of the latest look.
+func (p *partition) leader() int32 {
+	return p.session.topics.Load().topics[p.topic].leaders[p.partition]
 }
 
 func (p *partition) position() int64 {

@@ -34,7 +34,6 @@ func (s *session) receive(fetches kgo.Fetches) {
 	defer s.sink.Flush()
 	budget := s.sink.Budget()
 	rewinds, answered := map[*partition]int64{}, map[int32]bool{}
-	leader := func(p *partition) int32 { return s.topics.Load().topics[p.topic].leaders[p.partition] }
 	for _, fetch := range fetches {
 		for _, t := range fetch.Topics {
 			for _, fp := range t.Partitions {
@@ -45,19 +44,19 @@ func (s *session) receive(fetches kgo.Fetches) {
 				if p == nil || len(fp.Records) == 0 || t.TopicID != p.binding.TopicID && t.TopicID != [16]byte{} {
 					continue
 				}
-				answered[leader(p)] = true
+				answered[p.leader()] = true
 				if from, whole := s.receivePartition(p, &fp, budget); !whole {
 					rewinds[p] = from
 				}
 			}
 		}
 	}
-	// Setting an offset is the one way to make franz-go give up a fetch.
-	for _, p := range s.hurry.overdue(func(p *partition) bool { return answered[leader(p)] }) {
-		if s.partition(p.topicPartition) == p {
-			rewinds[p] = p.position()
-		}
-	}
+	s.rewind(rewinds)
+	s.interrupt(s.hurry.overdue(answered))
+}
+
+// rewind has partitions fetched again from the given offsets. Only poll calls it.
+func (s *session) rewind(rewinds map[*partition]int64) {
 	offsets := map[string]map[int32]kgo.EpochOffset{}
 	for p, from := range rewinds {
 		// It skips a setting that equals the last, and any negative epoch means none.

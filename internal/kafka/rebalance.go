@@ -89,8 +89,9 @@ func (s *session) assign(tps []topicPartition, committed commits) map[string]map
 	}
 	for _, tp := range tps {
 		if p := s.owned[tp]; p != nil { // or its topic was deleted just now
-			if setNested(offsets, tp, p.firstFetch); len(s.owned) > len(tps) {
-				s.hurry.await(p)
+			setNested(offsets, tp, p.firstFetch)
+			if first := p.firstFetch.EpochOffset(); first.Offset >= 0 && first.Epoch < 0 { // any other is awaited once it is checked
+				s.hurry.await(p.leader())
 			}
 		}
 	}

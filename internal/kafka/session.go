@@ -67,7 +67,7 @@ func (s *session) options() []kgo.Opt {
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.FetchMaxBytes(total),
 		kgo.FetchMaxPartitionBytes(perPartition),
-		kgo.WithHooks(&s.fetchSize),
+		kgo.WithHooks(&s.fetchSize, s),
 		kgo.WithPools(&fetchedRecords),
 	)
 	if s.cfg.manual() {

@@ -77,9 +77,9 @@ func (s *Settings) reconcile() error {
 	s.MetadataMaxAge, s.IdleMetadataMaxAge = cmp.Or(s.MetadataMaxAge, 3*time.Second), cmp.Or(s.MetadataMaxAge, 30*time.Second)
 	switch {
 	case s.FetchMaxWait != unset:
-	case s.FetchMinBytes > 1:
+	case s.FetchMinBytes > 1, s.Rack != "": // a partition that is sent to a follower waits out the fetch under way there
 		s.FetchMaxWait = 500 * time.Millisecond
-	default: // the first record ends the wait, so a long one delays nothing
+	default: // the first record ends the wait, as does a partition that the fetch lacks
 		s.FetchMaxWait = 10 * time.Second
 	}
 	s.HeartbeatInterval = cmp.Or(s.HeartbeatInterval, min(3*time.Second, s.SessionTimeout/3))
