@@ -13,7 +13,7 @@ import (
 // for as long as abandoned items run, so that their lanes stay blocked.
 type Stream[T any] struct {
 	flow     *Flow[T]
-	number   uint64 // tells its lanes from other streams'
+	number   uint64        // tells its lanes from other streams'
 	ready    readyQueue[T] // untried
 	due      []*Item[T]    // retries
 	running  []*Item[T]
