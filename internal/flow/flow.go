@@ -74,8 +74,6 @@ func (it *Item[T]) Abandoned() bool { return it.abandoned }
 // Flow schedules the items of all of a subscription's streams.
 type Flow[T any] struct {
 	cfg       Config
-	streams   uint64 // ever made
-	lanes     lanes[T]
 	turns     turns[T]
 	share     share
 	waiting   heapOf[T] // failed items that are not due yet, the soonest first
@@ -173,7 +171,7 @@ func (f *Flow[T]) Finish(it *Item[T]) {
 	case it.behind != nil:
 		s.pushReady(it.behind)
 	case it.lane != contract.NoLane:
-		f.lanes.remove(it)
+		s.lanes.remove(it)
 	}
 	it.behind = nil
 }

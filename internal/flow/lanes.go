@@ -7,10 +7,9 @@ import (
 	"github.com/pushka/pushka/internal/contract"
 )
 
-// lanes holds each lane's last item, chained through Item.chain. Nearly every record is put
-// in and removed once, which in Go's map takes a fifth of an empty handler's time. All streams
-// share one table: their own would stand mostly empty, out of the cache, for the collector
-// to scan. The zero value is empty.
+// lanes holds each lane's last item, chained through Item.chain. Nearly every record is
+// put in and removed once. In Go's map that took a fifth of an empty handler's time, mostly
+// in cache misses, and here it takes about half as long. The zero value is empty.
 type lanes[T any] struct {
 	buckets []*Item[T] // a power of two of them
 	count   int
@@ -21,14 +20,14 @@ type lanes[T any] struct {
 // It changes where a lane is kept, and nothing that a caller can see.
 var scatter = maphash.String(maphash.MakeSeed(), "lanes") | 1
 
-func (l *lanes[T]) bucket(it *Item[T]) **Item[T] {
-	return &l.buckets[(it.stream.number<<(8*contract.LaneBytes)+uint64(it.lane))*scatter>>l.shift]
+func (l *lanes[T]) bucket(lane contract.Lane) **Item[T] {
+	return &l.buckets[uint64(lane)*scatter>>l.shift]
 }
 
-// find returns the link to the last item of an item's lane, or else the nil that ends its bucket.
-func (l *lanes[T]) find(it *Item[T]) **Item[T] {
-	link := l.bucket(it)
-	for *link != nil && ((*link).lane != it.lane || (*link).stream != it.stream) {
+// find returns the link to a lane's last item, or else the nil that ends its bucket.
+func (l *lanes[T]) find(lane contract.Lane) **Item[T] {
+	link := l.bucket(lane)
+	for *link != nil && (*link).lane != lane {
 		link = &(*link).chain
 	}
 	return link
@@ -39,7 +38,7 @@ func (l *lanes[T]) put(it *Item[T]) (previous *Item[T]) {
 	if 2*l.count >= len(l.buckets) {
 		l.grow()
 	}
-	link := l.find(it)
+	link := l.find(it.lane)
 	var rest *Item[T]
 	if previous = *link; previous == nil {
 		l.count++
@@ -56,7 +55,7 @@ func (l *lanes[T]) grow() {
 	l.shift = bits.LeadingZeros64(uint64(len(l.buckets) - 1))
 	for _, it := range old {
 		for it != nil {
-			bucket, next := l.bucket(it), it.chain
+			bucket, next := l.bucket(it.lane), it.chain
 			it.chain, *bucket = *bucket, it
 			it = next
 		}
@@ -68,7 +67,7 @@ func (l *lanes[T]) remove(it *Item[T]) {
 	if l.count == 0 {
 		return
 	}
-	if link := l.find(it); *link == it {
+	if link := l.find(it.lane); *link == it {
 		*link, it.chain = it.chain, nil
 		l.count--
 	}

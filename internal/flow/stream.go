@@ -13,7 +13,7 @@ import (
 // for as long as abandoned items run, so that their lanes stay blocked.
 type Stream[T any] struct {
 	flow     *Flow[T]
-	number   uint64        // tells its lanes from other streams'
+	lanes    lanes[T]
 	ready    readyQueue[T] // untried
 	due      []*Item[T]    // retries
 	running  []*Item[T]
@@ -37,10 +37,8 @@ type ownership struct {
 
 // NewStream returns a stream that is ready for Open.
 func (f *Flow[T]) NewStream() *Stream[T] {
-	f.streams++
 	return &Stream[T]{
 		flow:     f,
-		number:   f.streams,
 		ready:    newReadyQueue[T](),
 		troubled: map[*Item[T]]struct{}{},
 	}
@@ -53,7 +51,7 @@ func (s *Stream[T]) Open(a contract.Assignment) { s.ownership = ownership{Assign
 func (s *Stream[T]) Add(value T, rank int64, lane contract.Lane, spent int) {
 	it := &Item[T]{Value: value, stream: s, rank: rank, lane: lane, slot: notRunning, spent: int32(spent)}
 	if lane != contract.NoLane {
-		if last := s.flow.lanes.put(it); last != nil {
+		if last := s.lanes.put(it); last != nil {
 			last.behind = it
 			return
 		}
@@ -155,7 +153,7 @@ func (s *Stream[T]) Shed(before Time, park func(heads []int64) bool, forget func
 			forget(it.Value)
 		}
 		head.behind = nil
-		s.flow.lanes.put(head)
+		s.lanes.put(head)
 	}
 }
 
@@ -175,25 +173,14 @@ func (s *Stream[T]) Drained(now Time) bool {
 func (s *Stream[T]) Drop() {
 	s.flow.ready -= s.ready.len()
 	s.flow.waiting.remove(func(it *Item[T]) bool { return it.stream == s })
-	s.forgetWaitingLanes()
-	s.ready, s.ownership = newReadyQueue[T](), ownership{draining: true}
+	s.ready, s.lanes, s.ownership = newReadyQueue[T](), lanes[T]{}, ownership{draining: true}
 	s.due = nil
 	clear(s.troubled)
 	for _, it := range s.running {
 		it.abandoned, it.behind = true, nil
 		if it.lane != contract.NoLane {
-			s.flow.lanes.put(it) // in place of those behind it
+			s.lanes.put(it)
 		}
-	}
-}
-
-// forgetWaitingLanes removes the lanes whose first item is ready or has failed.
-func (s *Stream[T]) forgetWaitingLanes() {
-	for _, it := range slices.Concat(s.ready.inOrder, s.ready.late.items, slices.Collect(maps.Keys(s.troubled))) {
-		for it.behind != nil {
-			it = it.behind
-		}
-		s.flow.lanes.remove(it)
 	}
 }
 
