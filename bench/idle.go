@@ -77,13 +77,16 @@ func (h *harness) restartIdle(ctx context.Context, count int) (*node, cost, erro
 		return nil, cost{}, err
 	}
 	err = n.awaitAllRunning(ctx, count)
+	took := time.Since(restarted)
+	// Starting goes on for half a second after that, which only a slow restart would otherwise include.
+	err = cmp.Or(err, sleep(ctx, time.Second))
 	cpu, cpuErr := n.cpuSeconds()
 	peak, peakErr := n.peakMB()
 	if err := cmp.Or(err, cpuErr, peakErr); err != nil {
 		n.stop()
 		return nil, cost{}, err
 	}
-	return n, cost{time.Since(restarted).Seconds(), cpu.count, peak}, nil
+	return n, cost{took.Seconds(), cpu.count, peak}, nil
 }
 
 func (n *node) awaitAllRunning(ctx context.Context, count int) error {
