@@ -1,8 +1,6 @@
 package lease
 
-import (
-	"context"
-)
+import "context"
 
 // Batch takes what a Reader fetches, and passes it on in order. It belongs to the fetching goroutine.
 type Batch struct {
