@@ -55,13 +55,13 @@ func (p *partition) changed() {
 
 func (p *partition) commitBy(due time.Duration) {
 	p.due = due
-	p.hurried.Store(due == 0)
+	p.dueNow.Store(due == 0)
 	p.session.committer.wakeBy(due)
 }
 
 // SaveSoon implements contract.Partition.
 func (p *partition) SaveSoon() {
-	if p.hurried.Load() {
+	if p.dueNow.Load() {
 		return
 	}
 	p.mu.Lock()

@@ -31,7 +31,7 @@ type partition struct {
 	rewinds    int32 // counted by poll
 	leaving    atomic.Bool
 	paused     atomic.Bool
-	hurried    atomic.Bool // it is due at once; SaveSoon, called for each record under load, then takes no lock
+	dueNow     atomic.Bool // due is 0; SaveSoon, called for each record under load, then takes no lock
 
 	// mu is taken last: nothing that locks is called under it.
 	mu     sync.Mutex

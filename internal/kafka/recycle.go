@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// recordPool lends franz-go the slices that it decodes batches into. They are the largest
-// part of what a small record allocates, and are done with once the fetch is copied out.
+// recordPool lends franz-go the slices that it decodes batches into. They are about a
+// quarter of what a small record allocates, and are done with once the fetch is copied out.
 // Pool i holds slices of 1<<i records, so that a small batch never ties up a large one.
 type recordPool [bits.UintSize]sync.Pool
 
